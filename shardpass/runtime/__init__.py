@@ -1,0 +1,1 @@
+"""Runs programs: `compile` and `Program`, the backends behind them, and MPI."""

@@ -1,0 +1,108 @@
+"""What a backend implements, and the table that finds one by name.
+
+A backend sees only a per-device module and shards. Partitioning, checking inputs, and cutting
+global arrays into shards are `Program`'s job, so that every backend does them alike.
+"""
+
+import enum
+import importlib
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from shardpass.text.diagnostics import Error
+
+Buffer = Any
+"""One shard in a device's memory. Only the backend that made it looks inside."""
+
+CollectiveKind = Literal[
+    "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "collective_permute", "collective_broadcast"
+]
+
+
+class Collective(NamedTuple):
+    """A StableHLO collective on one tensor, as a plain value."""
+
+    kind: CollectiveKind
+    groups: tuple[tuple[int, ...], ...]  # of global device ids; a permute has (source, target) pairs
+    split_dimension: int = 0  # of reduce_scatter and all_to_all
+    concat_dimension: int = 0  # of all_gather and all_to_all
+    combiner: str = "add"  # of the reductions: add, multiply, maximum, minimum, and, or, xor
+
+
+class Network(Protocol):
+    """Joins the devices of this process to those of others."""
+
+    def communicate(
+        self, collective: Collective, operands: Sequence[np.ndarray], results: Sequence[np.ndarray]
+    ) -> None:
+        """Carries out the whole collective for this process's devices, and fills `results`.
+
+        Both lists hold one C-contiguous host array for each device, in the order given to `Backend.load`.
+        Call it once for the process, from the thread that called `Executable.run`.
+        """
+
+
+class Executable(Protocol):
+    """A function, loaded on some of the mesh's devices."""
+
+    def upload(self, shard: np.ndarray, devices: Sequence[int]) -> Sequence[Buffer]:
+        """Copies `shard`, which may be a strided view, to each of `devices`. Devices may share one copy."""
+        ...
+
+    def download(self, buffer: Buffer) -> np.ndarray:
+        """The contents of a buffer. The caller only reads them, so a view will do."""
+        ...
+
+    def run(self, arguments: Sequence[Sequence[Buffer]]) -> Sequence[Sequence[Buffer]]:
+        """Takes and gives buffers indexed by [position in `devices`][argument or result], once all have finished.
+
+        Arguments are never written. Results outlive later runs, and may be their arguments.
+        """
+        ...
+
+
+class Backend(Protocol):
+    def load(self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None) -> Executable:
+        """Prepares `entry` to run on `devices`. There is a `network` when other processes hold the other devices."""
+        ...
+
+    def emit(self, module: ModuleOp, entry: str) -> dict[str, str]:
+        """The source of the kernels, by file name. Needs no device."""
+        ...
+
+    def list_devices(self) -> list[str]:
+        """Describes each piece of hardware found. With none, raises an `Error` that says what to do."""
+        ...
+
+
+class Stage(enum.IntEnum):
+    """How far the pipeline has taken a module."""
+
+    GLOBAL = enum.auto()
+    PER_DEVICE = enum.auto()
+    KERNELS = enum.auto()
+
+
+class Registration(NamedTuple):
+    module: str  # imported on first use, since drivers are slow to load and may be missing
+    attribute: str
+    stage: Stage  # of the modules that it loads
+
+
+BACKENDS = {
+    "reference": Registration("shardpass.runtime.interpreter", "INTERPRETER", Stage.GLOBAL),
+    "numpy": Registration("shardpass.runtime.interpreter", "INTERPRETER", Stage.PER_DEVICE),
+    "cpu": Registration("shardpass.runtime.cpu", "CPU", Stage.KERNELS),
+    "opencl": Registration("shardpass.runtime.gpu", "OPENCL", Stage.KERNELS),
+    "cuda": Registration("shardpass.runtime.gpu", "CUDA", Stage.KERNELS),
+}
+
+
+def find_backend(name: str) -> Backend:
+    if name not in BACKENDS:
+        raise Error(f"unknown backend {name!r}; choose from {', '.join(BACKENDS)}")
+    module, attribute, _ = BACKENDS[name]
+    return getattr(importlib.import_module(module), attribute)
