@@ -1,0 +1,1 @@
+"""xDSL dialects for StableHLO, chlo, Shardy and shardpass's kernels."""

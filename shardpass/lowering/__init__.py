@@ -1,0 +1,1 @@
+"""From per-device StableHLO to fused kernels and a buffer plan."""

@@ -1,0 +1,3 @@
+"""The passes of this stage."""
+
+__all__: list[str] = []

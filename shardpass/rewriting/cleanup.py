@@ -1,0 +1,82 @@
+"""Removes dead and repeated ops."""
+
+from collections import ChainMap
+from collections.abc import Hashable
+
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, Block, Operation
+
+from shardpass.rewriting.editing import blocks_in, erase, replace
+from shardpass_dialects.memo import by_identity
+
+_PURE_DIALECTS = ("stablehlo.", "chlo.", "sdy.")
+_EFFECTFUL = {f"stablehlo.{name}" for name in ("infeed", "outfeed", "send", "recv", "rng", "composite")}
+_ISOLATED = {"func.func", "sdy.manual_computation", "sdy.named_computation"}
+_CONTROL_FLOW = {"stablehlo.while", "stablehlo.if", "stablehlo.case", *_ISOLATED}
+
+
+def is_pure(op: Operation) -> bool:
+    """Whether `op` does nothing but compute its results. Calls and unknown ops are assumed to do more."""
+    if not op.name.startswith(_PURE_DIALECTS) or op.name in _EFFECTFUL:
+        return False
+    if isinstance(effect := op.properties.get("has_side_effect"), IntegerAttr) and effect.value.data:
+        return False
+    return not op.regions or all(is_pure(inner) for block in blocks_in(op) for inner in block.ops)
+
+
+def remove_dead_code(root: Operation) -> None:
+    for block in blocks_in(root):
+        for op in reversed(block.ops):
+            if op.results and all(result.first_use is None for result in op.results) and is_pure(op):
+                erase(op)
+            elif op.regions:
+                remove_dead_code(op)
+
+
+_first_seen: dict[Attribute, Attribute] = {}
+
+
+@by_identity
+def attribute_id(attribute: Attribute) -> int:
+    """A number that equal attributes share."""
+    return id(_first_seen.setdefault(attribute, attribute))
+
+
+def form_of(op: Operation) -> Hashable:
+    """All that tells `op` from another op, except for its operands and regions."""
+    named = (*op.properties.items(), *op.attributes.items())
+    return (
+        op.name,
+        *[(name, attribute_id(attribute)) for name, attribute in named],
+        *[attribute_id(result.type) for result in op.results],
+    )
+
+
+def _body_of(block: Block) -> Hashable:
+    """The same for two small bodies that compute the same."""
+    numbers = {value: index for index, value in enumerate(block.args)}
+    lines = []
+    for op in block.ops:
+        nested = tuple(map(id, op.regions))
+        lines.append((form_of(op), nested, *[numbers.get(operand, operand) for operand in op.operands]))
+        numbers.update({result: len(numbers) + result.index for result in op.results})
+    return tuple(lines)
+
+
+def merge_repeated_ops(root: Operation) -> None:
+    """Common subexpression elimination."""
+    for block in blocks_in(root):
+        _merge_in(block, ChainMap())
+
+
+def _merge_in(block: Block, visible: ChainMap[Hashable, Operation]) -> None:
+    known = visible if len(visible.maps) > 1 else visible.maps[0]
+    for op in block.ops:
+        if op.name in _CONTROL_FLOW:
+            for inner in blocks_in(op):
+                _merge_in(inner, ChainMap() if op.name in _ISOLATED else visible.new_child())
+        elif op.results and is_pure(op):
+            bodies = tuple(map(_body_of, blocks_in(op))) if op.regions else ()
+            first = known.setdefault((form_of(op), bodies, *map(id, op.operands)), op)
+            if first is not op:
+                replace(op, first.results)

@@ -1,0 +1,72 @@
+"""Walking, replacing and copying ops."""
+
+from collections.abc import Iterator, Sequence
+
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+
+def blocks_in(op: Operation) -> Iterator[Block]:
+    """The blocks directly inside `op`."""
+    return (block for region in op.regions for block in region.blocks)
+
+
+def ops_in(root: Operation) -> list[Operation]:
+    """Every op nested in `root`, each ahead of those inside it. A list, so the caller may rewrite as it goes."""
+    found: list[Operation] = []
+
+    def collect(parent: Operation) -> None:
+        for block in blocks_in(parent):
+            for op in block.ops:
+                found.append(op)
+                if op.regions:
+                    collect(op)
+
+    collect(root)
+    return found
+
+
+def returned_by(region: Region) -> tuple[SSAValue, ...]:
+    terminator = region.block.last_op
+    assert terminator is not None
+    return tuple(terminator.operands)
+
+
+def erase(op: Operation) -> None:
+    """Removes an op whose results are unused."""
+    op.detach()
+    op.drop_all_references()
+
+
+def replace_uses(old: SSAValue, new: SSAValue) -> None:
+    """Rewrites each user once: xDSL's own method is quadratic in the operands of a wide concatenate."""
+    for user in dict.fromkeys(use.operation for use in old.uses):
+        user.operands = [new if operand is old else operand for operand in user.operands]
+
+
+def replace(op: Operation, values: Sequence[SSAValue]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        replace_uses(result, value)
+    erase(op)
+
+
+def copy_op(op: Operation, renamed: dict[SSAValue, SSAValue]) -> Operation:
+    """A detached copy whose operands go through `renamed`, which also learns the new results."""
+    copy = op.create(
+        operands=[renamed.get(operand, operand) for operand in op.operands],
+        result_types=op.result_types,
+        properties=op.properties,
+        attributes=op.attributes,
+        location=op.location,
+        regions=[Region([_copy_block(block, renamed) for block in region.blocks]) for region in op.regions],
+    )
+    renamed.update(zip(op.results, copy.results, strict=True))
+    return copy
+
+
+def _copy_block(block: Block, renamed: dict[SSAValue, SSAValue]) -> Block:
+    copy = Block(arg_types=block.arg_types)
+    for old, new in zip(block.args, copy.args, strict=True):
+        renamed[old], new.location = new, old.location
+    for op in block.ops:
+        copy.add_op(copy_op(op, renamed))
+    return copy

@@ -1,0 +1,1 @@
+"""Meshes, layouts, factor rules and costs, as plain immutable values."""

@@ -1,0 +1,112 @@
+"""Which device holds which block of a tensor."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shardpass_dialects.sdy import AxisRef, DimensionSharding, Mesh, TensorSharding
+from shardpass_dialects.tensors import Shape
+
+
+class Axis(NamedTuple):
+    """A mesh axis or a part of one: seen as [pre_size, size, rest], this is its middle dimension."""
+
+    name: str
+    pre_size: int
+    size: int
+
+
+Axes = tuple[Axis, ...]
+
+
+class Layout(NamedTuple):
+    """A sharding with only what decides where data lives: no open dimensions, priorities or symbols."""
+
+    mesh: Mesh
+    dims: tuple[Axes, ...]
+    unreduced: Axes = ()
+
+    def local_shape(self, shape: Shape) -> Shape:
+        """An uneven dimension is rounded up, so the last shards end in padding."""
+        return tuple(-(-size // shard_count(axes)) for size, axes in zip(shape, self.dims, strict=True))
+
+    def block(self, shape: Shape, device: int) -> tuple[slice, ...]:
+        """The part of the global tensor that `device` holds, without its padding."""
+        bounds = []
+        for size, local, axes in zip(shape, self.local_shape(shape), self.dims, strict=True):
+            start = int(positions(self.mesh, axes)[device]) * local if axes else 0
+            bounds.append(slice(min(start, size), min(start + local, size)))
+        return tuple(bounds)
+
+
+def shard_count(axes: Sequence[Axis]) -> int:
+    return math.prod(axis.size for axis in axes)
+
+
+def resolve_axis(ref: AxisRef, mesh: Mesh) -> Axis:
+    return Axis(ref.name, *(ref.sub_axis or (1, dict(mesh.axes)[ref.name])))
+
+
+def axis_refs(axes: Sequence[Axis], mesh: Mesh) -> tuple[AxisRef, ...]:
+    """The spelling that the dialect demands: adjacent parts merged, and a whole axis not written as a part."""
+    merged: list[Axis] = []
+    for axis in axes:
+        last = merged[-1] if merged else None
+        if last and last.name == axis.name and last.pre_size * last.size == axis.pre_size:
+            merged[-1] = last._replace(size=last.size * axis.size)
+        else:
+            merged.append(axis)
+    sizes = dict(mesh.axes)
+    return tuple(AxisRef(name, None if size == sizes[name] else (pre_size, size)) for name, pre_size, size in merged)
+
+
+def layout_of(sharding: TensorSharding, meshes: Mapping[str, Mesh]) -> Layout:
+    """Axes of size 1 are dropped, since they move no data."""
+    return _layout_on(sharding, meshes[sharding.mesh] if isinstance(sharding.mesh, str) else sharding.mesh)
+
+
+@functools.cache
+def _layout_on(sharding: TensorSharding, mesh: Mesh) -> Layout:
+    def resolve(refs: Sequence[AxisRef]) -> Axes:
+        return tuple(axis for ref in refs if (axis := resolve_axis(ref, mesh)).size > 1)
+
+    return Layout(mesh, tuple(resolve(dim.axes) for dim in sharding.dims), resolve(sharding.unreduced))
+
+
+def sharding_for(layout: Layout, mesh: str | Mesh) -> TensorSharding:
+    """The closed sharding that spells `layout`, whose mesh is written `mesh`."""
+    names = [name for name, _ in layout.mesh.axes]
+    unreduced = sorted(layout.unreduced, key=lambda axis: (names.index(axis.name), axis.pre_size))
+    dims = tuple(DimensionSharding(axis_refs(axes, layout.mesh)) for axes in layout.dims)
+    return TensorSharding(mesh, dims, (), axis_refs(unreduced, layout.mesh))
+
+
+def stride_of(axis: Axis, mesh: Mesh) -> int:
+    """How many mesh positions apart two neighbours along `axis` are."""
+    index = [name for name, _ in mesh.axes].index(axis.name)
+    return math.prod(size for _, size in mesh.axes[index:]) // (axis.pre_size * axis.size)
+
+
+@functools.cache
+def positions(mesh: Mesh, axes: Axes) -> NDArray[np.int64]:
+    """For each device id, its index along `axes` taken as one dimension."""
+    in_mesh = np.argsort(mesh.device_ids) if mesh.device_ids else np.arange(mesh.size)
+    index = np.zeros(mesh.size, np.int64)
+    for axis in axes:
+        index = index * axis.size + in_mesh // stride_of(axis, mesh) % axis.size
+    return index
+
+
+@functools.cache
+def groups(mesh: Mesh, axes: Axes) -> NDArray[np.int64]:
+    """One row of device ids for each set of devices that differ only along `axes`, in their order along them."""
+    leaders, offsets = np.arange(mesh.size), np.zeros(1, np.int64)
+    for axis in axes:
+        stride = stride_of(axis, mesh)
+        leaders = leaders[leaders // stride % axis.size == 0]
+        offsets = (offsets[:, None] + stride * np.arange(axis.size)).ravel()
+    return np.array(mesh.device_ids or range(mesh.size), np.int64)[leaders[:, None] + offsets]
