@@ -1,0 +1,70 @@
+"""The `kernel` dialect: loop kernels over flat buffers, and the schedule that launches them."""
+
+from shardpass_dialects.kernel.functions import COMBINERS, COMPARISONS, FUNCTIONS
+from shardpass_dialects.kernel.index import Binary, Cast, Expr, IndexAttr, IndexListAttr, Var
+from shardpass_dialects.kernel.loops import ForOp, FuncOp, IfOp, MatmulOp, ParallelOp, ReduceOp, YieldOp
+from shardpass_dialects.kernel.program import (
+    ALIGNMENT,
+    AllocOp,
+    CaseOp,
+    CollectiveOp,
+    CopyOp,
+    DataOp,
+    FusionOp,
+    LaunchOp,
+    ProgramOp,
+    WhileOp,
+)
+from shardpass_dialects.kernel.scalars import (
+    ApplyOp,
+    ConstantOp,
+    DeviceIdOp,
+    IndexOp,
+    LoadOp,
+    ScratchOp,
+    StoreOp,
+    WithinOp,
+)
+from shardpass_dialects.kernel.types import SCALARS, Buffer, BufferType, buffer_of, scalar_of
+
+__all__ = [
+    "ALIGNMENT",
+    "COMBINERS",
+    "COMPARISONS",
+    "FUNCTIONS",
+    "SCALARS",
+    "AllocOp",
+    "ApplyOp",
+    "Binary",
+    "Buffer",
+    "BufferType",
+    "CaseOp",
+    "Cast",
+    "CollectiveOp",
+    "ConstantOp",
+    "CopyOp",
+    "DataOp",
+    "DeviceIdOp",
+    "Expr",
+    "ForOp",
+    "FuncOp",
+    "FusionOp",
+    "IfOp",
+    "IndexAttr",
+    "IndexListAttr",
+    "IndexOp",
+    "LaunchOp",
+    "LoadOp",
+    "MatmulOp",
+    "ParallelOp",
+    "ProgramOp",
+    "ReduceOp",
+    "ScratchOp",
+    "StoreOp",
+    "Var",
+    "WhileOp",
+    "WithinOp",
+    "YieldOp",
+    "buffer_of",
+    "scalar_of",
+]
