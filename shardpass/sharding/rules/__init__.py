@@ -1,0 +1,108 @@
+"""One rule per op, which says how the dimensions of its operands and results correspond.
+
+A matrix product has `(i, k), (k, j) -> (i, j)`. Each letter is a factor: sharding a factor shards every dimension
+that has it. Propagation and partitioning read rules, and so need not know ops.
+"""
+
+import functools
+from collections.abc import Callable, Hashable
+
+from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.ir import Operation
+
+from shardpass.rewriting.cleanup import attribute_id
+from shardpass.sharding.rules import collectives, indexing, library, movement, reductions
+from shardpass.sharding.rules.builder import Purpose, RuleBuilder, RuleFunction
+from shardpass.sharding.rules.einsum import Einsum
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.sdy import SHARDING_RULE, OpShardingRule, OpShardingRuleAttr
+
+__all__ = ["Purpose", "name_of", "register_rule", "rule_for"]
+
+_RULES = movement.RULES | reductions.RULES | indexing.RULES | collectives.RULES | library.RULES
+_READ_THEIR_SURROUNDINGS = (hlo.ConcatenateOp, hlo.DynamicUpdateSliceOp, hlo.ScatterOp)
+"""The rules of other ops follow from their types and properties alone, and are memoised on those."""
+
+_registered: dict[str, RuleFunction] = {}
+_by_form: dict[Hashable, OpShardingRule] = {}
+
+
+def register_rule(
+    name: str,
+    equation: str | Callable[[Operation], str],
+    *,
+    reduction: str = "",
+    need_replication: str = "",
+    permutation: str = "",
+    blocked_propagation: str = "",
+) -> None:
+    """Says how to shard the op, or the target of custom calls, that has this name.
+
+    The equation reads like `...ik,kj->...ij`; a function may compute it from the op. The other arguments list the
+    letters of each kind of factor.
+    """
+    einsum = functools.partial(
+        Einsum,
+        reduction=reduction,
+        need_replication=need_replication,
+        permutation=permutation,
+        blocked_propagation=blocked_propagation,
+    )
+    if isinstance(equation, str):
+        _registered[name.removeprefix("@")] = einsum(equation)
+    else:
+        _registered[name.removeprefix("@")] = lambda op, rule: einsum(equation(op))(op, rule)
+
+
+def name_of(op: Operation) -> str:
+    """The name under which a rule for `op` is registered."""
+    if type(op) is hlo.CustomCallOp:
+        return op.call_target_name.data
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def rule_for(op: Operation, purpose: Purpose = Purpose.PARTITIONING) -> OpShardingRule | None:
+    """The rule of `op`; equal rules are one object. Constants, control flow and unknown ops have none."""
+    if type(written := op.attributes.get(SHARDING_RULE)) is OpShardingRuleAttr:
+        # Any other is left over from propagation, and promises too much.
+        if written.data.is_custom or purpose is not Purpose.PARTITIONING or _table_entry(type(op)) is None:
+            return _interned(written.data)
+    if _registered and (function := _registered.get(name_of(op))):
+        return _interned(_build(function, op, purpose)._replace(is_custom=True))
+    if type(op) is hlo.CustomCallOp:
+        return _custom_call_rule(op, purpose)
+    if (function := _table_entry(type(op))) is None:
+        return None
+    if type(op) in _READ_THEIR_SURROUNDINGS:
+        return _interned(_build(function, op, purpose))
+    types = [value.type for value in (*op.operands, *op.results)]
+    form = (type(op), purpose.name, *op.properties, *map(attribute_id, (*op.properties.values(), *types)))
+    if (rule := _by_form.get(form)) is None:
+        rule = _by_form[form] = _interned(_build(function, op, purpose))
+    return rule
+
+
+def _custom_call_rule(op: hlo.CustomCallOp, purpose: Purpose) -> OpShardingRule | None:
+    if (function := library.CUSTOM_CALLS.get(name_of(op))) is None:
+        return None
+    try:
+        return _interned(_build(function, op, purpose))
+    except (IndexError, ValueError):  # no verifier knows the signatures of custom calls
+        raise error_at(op, f"these are not the operands and results of XLA's @{name_of(op)}") from None
+
+
+@functools.cache
+def _table_entry(op_class: type[Operation]) -> RuleFunction | None:
+    return next((_RULES[base] for base in op_class.__mro__ if base in _RULES), None)
+
+
+def _build(function: RuleFunction, op: Operation, purpose: Purpose) -> OpShardingRule:
+    builder = RuleBuilder(op, purpose)
+    function(op, builder)
+    return builder.build()
+
+
+@functools.cache
+def _interned(rule: OpShardingRule) -> OpShardingRule:
+    return rule
