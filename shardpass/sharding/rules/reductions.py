@@ -33,7 +33,7 @@ def _windowed_dims(op: Operation, *arrays: str) -> set[int]:
     present = [ints(array) for name in arrays if (array := getattr(op, name)) is not None]
     dims = {dim for values in present for dim, value in enumerate(values) if value != 1}
     if (padding := getattr(op, "padding", None)) is not None:
-        dims.update(dim for dim, amounts in enumerate(padding.array) if amounts.any())
+        dims.update(dim for dim, amounts in enumerate(padding.array()) if amounts.any())
     return dims
 
 
