@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,15 @@ class Layout(NamedTuple):
     dims: tuple[Axes, ...]
     unreduced: Axes = ()
 
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The number of shards of each dimension."""
+        return tuple(map(shard_count, self.dims))
+
+    @property
+    def is_replicated(self) -> bool:
+        return not self.unreduced and not any(self.dims)
+
     def local_shape(self, shape: Shape) -> Shape:
         """An uneven dimension is rounded up, so the last shards end in padding."""
         return tuple(-(-size // shard_count(axes)) for size, axes in zip(shape, self.dims, strict=True))
@@ -44,7 +53,10 @@ class Layout(NamedTuple):
 
 
 def shard_count(axes: Sequence[Axis]) -> int:
-    return math.prod(axis.size for axis in axes)
+    count = 1
+    for axis in axes:  # three times as quick as math.prod of a generator
+        count *= axis.size
+    return count
 
 
 def resolve_axis(ref: AxisRef, mesh: Mesh) -> Axis:
@@ -79,10 +91,31 @@ def _layout_on(sharding: TensorSharding, mesh: Mesh) -> Layout:
 
 def sharding_for(layout: Layout, mesh: str | Mesh) -> TensorSharding:
     """The closed sharding that spells `layout`, whose mesh is written `mesh`."""
-    names = [name for name, _ in layout.mesh.axes]
-    unreduced = sorted(layout.unreduced, key=lambda axis: (names.index(axis.name), axis.pre_size))
     dims = tuple(DimensionSharding(axis_refs(axes, layout.mesh)) for axes in layout.dims)
-    return TensorSharding(mesh, dims, (), axis_refs(unreduced, layout.mesh))
+    return TensorSharding(mesh, dims, (), axis_refs(in_mesh_order(layout.unreduced, layout.mesh), layout.mesh))
+
+
+def in_mesh_order(axes: Iterable[Axis], mesh: Mesh) -> Axes:
+    names = [name for name, _ in mesh.axes]
+    return tuple(sorted(axes, key=lambda axis: (names.index(axis.name), axis.pre_size)))
+
+
+def axis_names(axes: Sequence[Axis], mesh: Mesh, quote: str = "") -> tuple[str, ...]:
+    """Such as `x` and, for a part of an axis, `y:(1)2`."""
+    refs = axis_refs(axes, mesh)
+    return tuple(f"{quote}{name}{quote}" + (f":({part[0]}){part[1]}" if part else "") for name, part in refs)
+
+
+def describe_axes(axes: Sequence[Axis], mesh: Mesh) -> str:
+    """For messages: `"x", "y":(1)2`."""
+    return ", ".join(axis_names(axes, mesh, quote='"'))
+
+
+@functools.cache
+def describe(layout: Layout) -> str:
+    """For messages: `[{"x"}, {}]`."""
+    dims = ", ".join(f"{{{describe_axes(axes, layout.mesh)}}}" for axes in layout.dims)
+    return f"[{dims}]" + (f", unreduced={{{describe_axes(layout.unreduced, layout.mesh)}}}" if layout.unreduced else "")
 
 
 def stride_of(axis: Axis, mesh: Mesh) -> int:
