@@ -22,6 +22,8 @@ class Axis(NamedTuple):
 
 Axes = tuple[Axis, ...]
 
+_NO_MESH = Mesh()
+
 
 class Layout(NamedTuple):
     """A sharding with only what decides where data lives: no open dimensions, priorities or symbols."""
@@ -76,17 +78,33 @@ def axis_refs(axes: Sequence[Axis], mesh: Mesh) -> tuple[AxisRef, ...]:
     return tuple(AxisRef(name, None if size == sizes[name] else (pre_size, size)) for name, pre_size, size in merged)
 
 
+def mesh_of(sharding: TensorSharding, meshes: Mapping[str, Mesh]) -> Mesh:
+    return meshes[sharding.mesh] if isinstance(sharding.mesh, str) else sharding.mesh
+
+
 def layout_of(sharding: TensorSharding, meshes: Mapping[str, Mesh]) -> Layout:
     """Axes of size 1 are dropped, since they move no data."""
-    return _layout_on(sharding, meshes[sharding.mesh] if isinstance(sharding.mesh, str) else sharding.mesh)
+    return without_unit_axes(written_layout(sharding, mesh_of(sharding, meshes)))
+
+
+def replicated(rank: int, mesh: Mesh = _NO_MESH) -> Layout:
+    return Layout(mesh, ((),) * rank)
 
 
 @functools.cache
-def _layout_on(sharding: TensorSharding, mesh: Mesh) -> Layout:
+def written_layout(sharding: TensorSharding, mesh: Mesh) -> Layout:
+    """With its axes of size 1."""
+
     def resolve(refs: Sequence[AxisRef]) -> Axes:
-        return tuple(axis for ref in refs if (axis := resolve_axis(ref, mesh)).size > 1)
+        return tuple(resolve_axis(ref, mesh) for ref in refs)
 
     return Layout(mesh, tuple(resolve(dim.axes) for dim in sharding.dims), resolve(sharding.unreduced))
+
+
+@functools.cache
+def without_unit_axes(layout: Layout) -> Layout:
+    *dims, unreduced = (tuple(axis for axis in axes if axis.size > 1) for axes in (*layout.dims, layout.unreduced))
+    return Layout(layout.mesh, tuple(dims), unreduced)
 
 
 def sharding_for(layout: Layout, mesh: str | Mesh) -> TensorSharding:

@@ -110,7 +110,7 @@ class Devices:
 
     def permute(self, x: SSAValue, axes: Axes, pairs: ArrayLike) -> SSAValue:
         """Sends between (sender, receiver) device ids, which differ only along `axes`."""
-        properties = {"source_target_pairs": DenseAttr.from_array(pairs, I64)}
+        properties: dict[str, Attribute] = {"source_target_pairs": DenseAttr.from_array(pairs, I64)}
         return self._collective(hlo.CollectivePermuteOp, x, axes, shape_of(x), properties)
 
     def _in_groups(

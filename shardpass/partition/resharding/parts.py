@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable
 
-from shardpass.sharding.layout import Axes, Axis, Layout, stride_of
+from shardpass.sharding.layout import Axes, Axis, Layout, sharding_for, stride_of
 from shardpass_dialects.sdy import Mesh
 
 
@@ -67,6 +67,11 @@ def cut_alike(first: Layout, second: Layout) -> tuple[Layout, Layout] | None:
         return _between(axis.name, inside) or (axis,)
 
     return map_axes(first, parts), map_axes(second, parts)
+
+
+def same_layout(first: Layout, second: Layout) -> bool:
+    """Whatever parts the axes are cut into."""
+    return first.mesh == second.mesh and sharding_for(first, "") == sharding_for(second, "")
 
 
 @functools.cache

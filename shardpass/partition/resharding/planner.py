@@ -18,7 +18,6 @@ from shardpass.partition.resharding.devices import Combiner
 from shardpass.partition.resharding.exchange import Exchange
 from shardpass.partition.resharding.parts import (
     cut_alike,
-    map_axes,
     on_mesh,
     overlap,
     spare_axes,
@@ -30,7 +29,7 @@ from shardpass.partition.resharding.parts import (
 from shardpass.partition.resharding.regroup import Regroup, are_nested
 from shardpass.partition.resharding.resize import Resize
 from shardpass.sharding.cost import FREE, Cost
-from shardpass.sharding.layout import Axes, Layout, shard_count
+from shardpass.sharding.layout import Axes, Layout, shard_count, without_unit_axes
 from shardpass.text.diagnostics import Error
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.stablehlo.builder import Builder
@@ -98,12 +97,8 @@ def _comparable(source: Layout, target: Layout, manual: Axes) -> tuple[Layout, L
     target = on_mesh(target, source.mesh) or target
     if manual and source.mesh != target.mesh:
         raise Error("a tensor inside a manual computation cannot move to a mesh with its devices in another order")
-    return _without_unit_axes(source, manual), _without_unit_axes(target, manual)
-
-
-@functools.cache
-def _without_unit_axes(layout: Layout, manual: Axes) -> Layout:
-    return map_axes(layout._replace(unreduced=layout.unreduced + manual), lambda axis: (axis,) * (axis.size > 1))
+    source, target = (without_unit_axes(x._replace(unreduced=x.unreduced + manual)) for x in (source, target))
+    return source, target
 
 
 def _resize(layout: Layout, shape: Shape, old: Shape, new: Shape) -> Iterator[Plan]:

@@ -15,7 +15,7 @@ from shardpass.partition.resharding.devices import Combiner, Devices
 from shardpass.partition.resharding.parts import sharding_axes, starts_with, without
 from shardpass.sharding.cost import Cost, collective_cost
 from shardpass.sharding.layout import Axes, Axis, Layout, shard_count
-from shardpass_dialects.elements import Kind
+from shardpass_dialects.elements import Element, Kind
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import Shape, element_of, shape_of
 
@@ -42,28 +42,33 @@ def are_nested(source: Layout, target: Layout) -> bool:
     return all(starts_with(a, b) or starts_with(b, a) for a, b in zip(source.dims, target.dims, strict=True))
 
 
+def suffixes(layout: Layout, other: Layout) -> tuple[Axes, ...]:
+    """For each dimension, the axes that `layout` has beyond those of `other`."""
+    return tuple(axes[len(prefix) :] for axes, prefix in zip(layout.dims, other.dims, strict=True))
+
+
+def roles_of(source: Layout, target: Layout) -> Roles:
+    before, after = sharding_axes(source), sharding_axes(target)
+    gained, lost = sum(suffixes(target, source), ()), sum(suffixes(source, target), ())
+    return Roles(
+        sliced=without(gained, before + source.unreduced),
+        scattered=tuple(axis for axis in gained if axis in source.unreduced),
+        reduced=without(source.unreduced, after + target.unreduced),
+        moved=tuple(axis for axis in gained if axis in lost),
+        gathered=without(lost, after + target.unreduced),
+        spread=tuple(axis for axis in lost if axis in target.unreduced),
+        masked=without(target.unreduced, before + source.unreduced),
+    )
+
+
 class Regroup(NamedTuple):
     source: Layout
     target: Layout
     shape: Shape
     """Divisible by the shard counts of both."""
 
-    @property
-    def roles(self) -> Roles:
-        before, after = sharding_axes(self.source), sharding_axes(self.target)
-        gained, lost = sum(_suffixes(self.target, self.source), ()), sum(_suffixes(self.source, self.target), ())
-        return Roles(
-            sliced=without(gained, before + self.source.unreduced),
-            scattered=tuple(axis for axis in gained if axis in self.source.unreduced),
-            reduced=without(self.source.unreduced, after + self.target.unreduced),
-            moved=tuple(axis for axis in gained if axis in lost),
-            gathered=without(lost, after + self.target.unreduced),
-            spread=tuple(axis for axis in lost if axis in self.target.unreduced),
-            masked=without(self.target.unreduced, before + self.source.unreduced),
-        )
-
     def cost(self, element_bytes: int) -> Cost:
-        sliced, scattered, reduced, moved, gathered, _, _ = map(shard_count, self.roles)
+        sliced, scattered, reduced, moved, gathered, _, _ = map(shard_count, roles_of(self.source, self.target))
         whole = math.prod(self.shape) * element_bytes
         first, last = (whole // math.prod(layout.counts) for layout in (self.source, self.target))
         least = first // (sliced * scattered)
@@ -76,9 +81,9 @@ class Regroup(NamedTuple):
         )
 
     def emit(self, builder: Builder, x: SSAValue, combiner: Combiner) -> SSAValue:
-        roles, devices = self.roles, Devices(builder, self.source.mesh)
-        shard = _Shard(devices, x, _suffixes(self.target, self.source))
-        lost = _suffixes(self.source, self.target)
+        roles, devices = roles_of(self.source, self.target), Devices(builder, self.source.mesh)
+        shard = _Shard(devices, x, suffixes(self.target, self.source))
+        lost = suffixes(self.source, self.target)
         shard.keep_own(roles.sliced)
         if roles.scattered:
             dim = shard.take_out(roles.scattered)
@@ -94,18 +99,14 @@ class Regroup(NamedTuple):
         shard.arrange(lost)
         if roles.masked:
             is_first = builder.compare("EQ", devices.position(roles.masked), 0)
-            return builder.select(is_first, shard.value, _zeros(builder, shape_of(shard.value), x))
+            return builder.select(
+                is_first, shard.value, additive_identity(builder, shape_of(shard.value), element_of(x))
+            )
         return shard.value
 
 
-def _suffixes(layout: Layout, other: Layout) -> tuple[Axes, ...]:
-    """For each dimension, the axes that `layout` has beyond those of `other`."""
-    return tuple(axes[len(prefix) :] for axes, prefix in zip(layout.dims, other.dims, strict=True))
-
-
-def _zeros(builder: Builder, shape: Shape, model: SSAValue) -> SSAValue:
+def additive_identity(builder: Builder, shape: Shape, element: Element) -> SSAValue:
     """Adding -0.0 changes no float, whereas adding 0.0 loses the sign of -0.0."""
-    element = element_of(model)
     zero = {Kind.FLOAT: -0.0, Kind.COMPLEX: complex(-0.0, -0.0)}.get(element.kind, 0)
     return builder.full(shape, zero, element)
 
@@ -113,7 +114,8 @@ def _zeros(builder: Builder, shape: Shape, model: SSAValue) -> SSAValue:
 def _among_zeros(devices: Devices, x: SSAValue, axes: Axes, dim: int) -> SSAValue:
     """As an all-gather, but with zeros for the blocks of the other devices."""
     shape = shape_of(x)
-    zeros = _zeros(devices.builder, (*shape[:dim], shape[dim] * shard_count(axes), *shape[dim + 1 :]), x)
+    grown = (*shape[:dim], shape[dim] * shard_count(axes), *shape[dim + 1 :])
+    zeros = additive_identity(devices.builder, grown, element_of(x))
     return devices.with_block_at(zeros, {dim: devices.builder.multiply(devices.position(axes), shape[dim])}, x)
 
 
