@@ -6,9 +6,11 @@ everything out, `maximum` and `minimum` pass NaN on and put -0.0 below 0.0, and 
 from a float to an integer truncates, saturates and sends NaN to 0. Each result is rounded: none is fused with the next.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from shardpass_dialects.elements import Kind
+from shardpass_dialects.elements import I1, Element, Kind
+from shardpass_dialects.kernel.types import SCALARS
 
 
 class Signature(NamedTuple):
@@ -46,3 +48,22 @@ FUNCTIONS = {
 
 COMBINERS = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
 """The functions that may be applied in any order, by `kernel.reduce` and by collectives."""
+
+
+def result_types(function: str, operands: Sequence[Element]) -> Sequence[Element]:
+    """The types that `function` can give for these operands: none if it does not take them."""
+    signature = FUNCTIONS.get(function)
+    if signature is None or len(operands) != signature.arity or (function == "select" and operands[0] is not I1):
+        return ()
+    element, *others = operands[1:] if function == "select" else operands
+    if element.kind not in signature.kinds or any(other is not element for other in others):
+        return ()
+    if function == "convert":
+        return [scalar for scalar in SCALARS if scalar is not I1]
+    if function == "bitcast":
+        return [scalar for scalar in SCALARS if scalar.bits == element.bits]
+    return (I1 if function in COMPARISONS else element,)
+
+
+def can_combine(combiner: str, element: Element) -> bool:
+    return combiner in COMBINERS and element is not I1 and element.kind in FUNCTIONS[combiner].kinds

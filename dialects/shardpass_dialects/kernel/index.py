@@ -1,10 +1,15 @@
-"""Index expressions: signed integer arithmetic over an op's `variables`."""
+"""Index expressions: signed integer arithmetic over an op's `variables`.
 
+It is undefined to use an expression whose value, or that of a part or a cast of it, does not fit its width.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from xdsl.irdl import irdl_attr_definition
+from xdsl.utils.exceptions import VerifyException
 
-from shardpass_dialects.plain import PlainAttr
+WIDTHS = (8, 16, 32, 64)
+OPERATORS = ("+", "-", "*", "/", "%", "min", "max")
 
 
 class Var(NamedTuple):
@@ -36,11 +41,59 @@ Expr: TypeAlias = int | Var | Cast | Binary
 """An expression with no variable is 64 bits wide."""
 
 
-@irdl_attr_definition
-class IndexAttr(PlainAttr[Expr]):
-    name = "kernel.index"
+def positions_in(expr: Expr) -> list[int]:
+    """Those of the variables, from left to right, with repeats."""
+    match expr:
+        case Var(position):
+            return [position]
+        case Cast(_, operand):
+            return positions_in(operand)
+        case Binary(_, left, right):
+            return positions_in(left) + positions_in(right)
+        case _:
+            return []
 
 
-@irdl_attr_definition
-class IndexListAttr(PlainAttr[tuple[Expr, ...]]):
-    name = "kernel.indices"
+def width_of(expr: Expr, widths: Sequence[int]) -> int | None:
+    """The bits of `expr`, given those of the variables; None for a constant, which takes them from its context."""
+    match expr:
+        case Var(position):
+            return widths[position]
+        case Cast(bits, _):
+            return bits
+        case Binary(_, left, right):
+            return width_of(left, widths) or width_of(right, widths)
+        case _:
+            return None
+
+
+def common_width(exprs: Sequence[Expr], widths: Sequence[int]) -> int:
+    """The bits of expressions that must have one width."""
+    return next(filter(None, (width_of(expr, widths) for expr in exprs)), 64)
+
+
+def check_expressions(exprs: Sequence[Expr], widths: Sequence[int]) -> None:
+    """Verifies expressions that must have one width."""
+    if any(not 0 <= position < len(widths) for expr in exprs for position in positions_in(expr)):
+        raise VerifyException(f"has {len(widths)} variables, but its index uses another")
+    for expr in exprs:
+        _check(expr, common_width(exprs, widths), widths)
+
+
+def _check(expr: Expr, bits: int, widths: Sequence[int]) -> None:
+    if (own := width_of(expr, widths)) not in (None, bits):
+        raise VerifyException(f"mixes i{bits} and i{own} in an index; write a cast such as i{bits}(...)")
+    match expr:
+        case int() if not -(2 ** (bits - 1)) <= expr < 2 ** (bits - 1):
+            raise VerifyException(f"has the constant {expr} in an index of type i{bits}")
+        case Cast(_, operand):
+            if bits not in WIDTHS:
+                raise VerifyException(f"casts an index to i{bits}")
+            _check(operand, common_width([operand], widths), widths)
+        case Binary(operator, left, right):
+            if operator not in OPERATORS:
+                raise VerifyException(f"has the unknown operator {operator!r} in an index")
+            if operator in "/%" and not (isinstance(right, int) and right > 0):
+                raise VerifyException("divides an index by something other than a positive constant")
+            _check(left, bits, widths)
+            _check(right, bits, widths)

@@ -1,49 +1,89 @@
-"""Kernels and their loops. Every region is one block that ends in `kernel.yield`, and sees the values around it."""
+"""The loops of kernels, and `if`. A region sees the values around it."""
 
-from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, StringAttr
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.ir import Block, BlockArgument, Region, SSAValue
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_op_definition,
     operand_def,
-    opt_prop_def,
     prop_def,
     region_def,
-    traits_def,
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
-from shardpass_dialects.kernel.index import IndexListAttr
+from shardpass_dialects.elements import F32, F64, I1, Element
+from shardpass_dialects.kernel.checks import (
+    FUNC,
+    ancestors,
+    checked_scalar,
+    checked_width,
+    require,
+    require_inside,
+    require_parent,
+)
+from shardpass_dialects.kernel.functions import can_combine
+from shardpass_dialects.kernel.index import Expr, check_expressions
+from shardpass_dialects.kernel.index_text import IndexListAttr, parse_index, print_index
+from shardpass_dialects.kernel.regions import YieldOp, check_body, is_implicit, parse_body, print_body
+from shardpass_dialects.kernel.syntax import (
+    KernelOp,
+    parse_argument,
+    parse_arguments,
+    parse_bindings,
+    parse_counts,
+    parse_result_types,
+    parse_value,
+    print_arguments,
+    print_bindings,
+    print_result_types,
+    show,
+)
+
+
+def _parse_ranges(parser: Parser, variables: list[SSAValue]) -> tuple[list[Parser.Argument], IndexListAttr]:
+    """`(%i: i64 < extent, ...)`"""
+
+    def one() -> tuple[Parser.Argument, Expr]:
+        argument = parse_argument(parser)
+        parser.parse_punctuation("<")
+        return argument, parse_index(parser, variables)
+
+    pairs = parser.parse_comma_separated_list(parser.Delimiter.PAREN, one)
+    return [argument for argument, _ in pairs], IndexListAttr.of(tuple(extent for _, extent in pairs))
+
+
+def _print_ranges(printer: Printer, body: Region, extents: IndexListAttr, variables: Sequence[SSAValue]) -> None:
+    def one(position: int) -> None:
+        printer.print_block_argument(body.block.args[position])
+        show(printer, " < ")
+        print_index(printer, extents.data[position], variables)
+
+    show(printer, " ")
+    with printer.in_parens():
+        printer.print_list(range(len(extents.data)), one)
+
+
+def _check_ranges(op: "ParallelOp | ReduceOp | ForOp", variables: Sequence[SSAValue]) -> None:
+    widths = [checked_width(variable) for variable in variables]
+    for counter, extent in zip(op.body.block.args, op.extents.data, strict=False):
+        checked_width(counter)
+        check_expressions([extent], widths)
+        require(not isinstance(extent, int) or extent >= 0, f"has the negative extent {extent}")
+
+
+def _check_yielded_data(region: Region) -> None:
+    terminator = region.block.last_op
+    for value in terminator.operands if terminator else ():
+        check_data(value)
 
 
 @irdl_op_definition
-class YieldOp(IRDLOperation):
-    name = "kernel.yield"
-
-    inputs = var_operand_def()
-    traits = traits_def(IsTerminator())
-
-
-@irdl_op_definition
-class FuncOp(IRDLOperation):
-    """A kernel. Its parameters are buffers, then signed integers.
-
-    The body computes and loads some scalars, and ends in exactly one `kernel.parallel` or `kernel.matmul`.
-    A buffer that is written overlaps no other parameter, but see `CollectiveOp.combine`.
-    """
-
-    name = "kernel.func"
-
-    sym_name = prop_def(StringAttr)
-    bounds = opt_prop_def(DenseArrayBase)
-    """For each integer parameter, the greatest value that it may have, or -1 if unknown. None is negative."""
-    body = region_def("single_block")
-    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
-
-
-@irdl_op_definition
-class ParallelOp(IRDLOperation):
+class ParallelOp(KernelOp):
     """Runs the body at each point of `[0, extent)` for zero or more extents, in any order or at once.
 
     The last variable is the one along which the main accesses are contiguous. An extent is converted to its variable's
@@ -56,9 +96,26 @@ class ParallelOp(IRDLOperation):
     extents = prop_def(IndexListAttr)
     body = region_def("single_block")
 
+    @classmethod
+    def parse_form(cls, parser: Parser) -> Self:
+        variables: list[SSAValue] = []
+        counters, extents = _parse_ranges(parser, variables)
+        return cls.create(operands=variables, properties={"extents": extents}, regions=[parse_body(parser, counters)])
+
+    def print_form(self, printer: Printer) -> None:
+        _print_ranges(printer, self.body, self.extents, self.variables)
+        print_body(printer, self.body)
+
+    def verify_(self) -> None:
+        around = [outer.name for outer in ancestors(self)]
+        is_placed = around[:1] == [FUNC] or around[:2] == [self.name, FUNC]
+        require(is_placed, "must stand directly in a kernel.func or in its outermost kernel.parallel")
+        check_body(self.body, len(self.extents.data))
+        _check_ranges(self, self.variables)
+
 
 @irdl_op_definition
-class ReduceOp(IRDLOperation):
+class ReduceOp(KernelOp):
     """Combines, in any order and starting from the identity, what the body yields at each point. No result is an i1.
 
     As in a `parallel`, the body may store to places that no other point touches.
@@ -73,9 +130,34 @@ class ReduceOp(IRDLOperation):
     """One of `COMBINERS` for each result."""
     body = region_def("single_block")
 
+    @classmethod
+    def parse_form(cls, parser: Parser) -> Self:
+        variables: list[SSAValue] = []
+        names = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_identifier)
+        counters, extents = _parse_ranges(parser, variables)
+        types = parse_result_types(parser)
+        properties = {"extents": extents, "combiners": ArrayAttr(map(StringAttr, names))}
+        body = parse_body(parser, counters)
+        return cls.create(operands=variables, result_types=types, properties=properties, regions=[body])
+
+    def print_form(self, printer: Printer) -> None:
+        show(printer, f" [{', '.join(combiner.data for combiner in self.combiners)}]")
+        _print_ranges(printer, self.body, self.extents, self.variables)
+        print_result_types(printer, self.result_types)
+        print_body(printer, self.body)
+
+    def verify_(self) -> None:
+        require_inside(self, ParallelOp.name)
+        check_body(self.body, len(self.extents.data), self.result_types)
+        _check_yielded_data(self.body)
+        _check_ranges(self, self.variables)
+        require(len(self.combiners) == len(self.outputs), "needs one combiner for each result")
+        for combiner, type_ in zip(self.combiners, self.result_types, strict=True):
+            require(can_combine(combiner.data, checked_scalar(type_)), f"cannot combine {type_} by {combiner.data}")
+
 
 @irdl_op_definition
-class ForOp(IRDLOperation):
+class ForOp(KernelOp):
     """Runs the body in row-major order over constant extents.
 
     Its arguments are the loop variables, then the carried values, which start as `initial` and end as the results.
@@ -88,21 +170,66 @@ class ForOp(IRDLOperation):
     extents = prop_def(IndexListAttr)
     body = region_def("single_block")
 
+    @classmethod
+    def parse_form(cls, parser: Parser) -> Self:
+        counters, extents = _parse_ranges(parser, [])
+        carried, initial = parse_bindings(parser) if parser.parse_optional_keyword("carrying") else ([], [])
+        body = parse_body(parser, counters + carried)
+        types = [argument.type for argument in carried]
+        return cls.create(operands=initial, result_types=types, properties={"extents": extents}, regions=[body])
+
+    def print_form(self, printer: Printer) -> None:
+        _print_ranges(printer, self.body, self.extents, ())
+        if self.initial:
+            show(printer, " carrying ")
+            print_bindings(printer, self.body.block.args[len(self.extents.data) :], self.initial)
+        print_body(printer, self.body)
+
+    def verify_(self) -> None:
+        require_inside(self, ParallelOp.name)
+        require(all(isinstance(extent, int) for extent in self.extents.data), "needs constant extents")
+        check_body(self.body, len(self.extents.data) + len(self.initial), self.result_types)
+        _check_yielded_data(self.body)
+        _check_ranges(self, ())
+        initial = [check_data(value).type for value in self.initial]
+        carried = list(self.body.block.arg_types[len(self.extents.data) :])
+        require(initial == carried == list(self.result_types), "must carry the types of its initial values")
+
 
 @irdl_op_definition
-class IfOp(IRDLOperation):
+class IfOp(KernelOp):
     """Runs one of two regions. The loads and stores of the other may be out of bounds."""
 
     name = "kernel.if"
 
-    condition = operand_def()
+    condition = operand_def(I1.type)
     outputs = var_result_def()
     then = region_def("single_block")
     otherwise = region_def("single_block")
 
+    @classmethod
+    def parse_form(cls, parser: Parser) -> Self:
+        condition, types, then = parse_value(parser), parse_result_types(parser), parse_body(parser)
+        otherwise = parse_body(parser) if parser.parse_optional_keyword("else") else Region(Block([YieldOp.create()]))
+        return cls.create(operands=[condition], result_types=types, regions=[then, otherwise])
+
+    def print_form(self, printer: Printer) -> None:
+        show(printer, " ", self.condition)
+        print_result_types(printer, self.result_types)
+        print_body(printer, self.then)
+        if not is_implicit(self.otherwise.block.first_op):
+            show(printer, " else")
+            print_body(printer, self.otherwise)
+
+    def verify_(self) -> None:
+        require_inside(self, FUNC)
+        for region in self.regions:
+            check_body(region, 0, self.result_types)
+            _check_yielded_data(region)
+
 
 @irdl_op_definition
-class MatmulOp(IRDLOperation):
+class MatmulOp(KernelOp):
     """A batch of matrix products in f32 or f64, summed in any order, with fused multiply-adds if the target has them.
 
     The regions hold no loops. `lhs` and `rhs` only read, and may be run any number of times for an element.
@@ -118,3 +245,54 @@ class MatmulOp(IRDLOperation):
     """(batch, k, n), yielding an element."""
     epilogue = region_def("single_block")
     """(batch, m, n, sum): stores what follows from one finished sum."""
+
+    @classmethod
+    def parse_form(cls, parser: Parser) -> Self:
+        extents = parse_counts(parser)
+        regions = []
+        for keyword in _MATMUL_REGIONS:
+            parser.parse_keyword(keyword)
+            regions.append(parse_body(parser, parse_arguments(parser)))
+        return cls.create(properties={"extents": IndexListAttr.of(tuple(extents))}, regions=regions)
+
+    def print_form(self, printer: Printer) -> None:
+        show(printer, f" {list(self.extents.data)}")
+        for keyword, region in zip(_MATMUL_REGIONS, self.regions, strict=True):
+            show(printer, f" {keyword} ")
+            print_arguments(printer, region)
+            print_body(printer, region)
+
+    def verify_(self) -> None:
+        require_parent(self, FUNC)
+        extents = self.extents.data
+        is_positive = all(isinstance(extent, int) and extent > 0 for extent in extents)
+        require(len(extents) == 4 and is_positive, "needs the positive constants [batch, m, n, k]")
+        check_body(self.epilogue, 4)
+        element = checked_scalar(self.epilogue.block.args[3].type)
+        require(element in (F32, F64), f"sums in f32 or f64, not in {element}")
+        for factor in (self.lhs, self.rhs):
+            check_body(factor, 3, [element.type])
+            require(all(op.name != "kernel.store" for op in factor.walk()), "can store only in its epilogue")
+        for region in self.regions:
+            for counter in region.block.args[:3]:
+                checked_width(counter)
+
+
+_MATMUL_REGIONS = {"lhs": (0, 1, 3), "rhs": (0, 3, 2), "epilogue": (0, 1, 2)}
+"""Which of (batch, m, n, k) the loop variables of each region count."""
+
+
+def extents_of(block: Block) -> tuple[Expr, ...]:
+    """The extent of each loop variable of `block`, which are its first arguments. Empty unless it is a loop's body."""
+    loop = block.parent_op()
+    if isinstance(loop, MatmulOp):
+        counted = next(dims for name, dims in _MATMUL_REGIONS.items() if getattr(loop, name) is block.parent)
+        return tuple(extent for dim in counted for extent in loop.extents.data[dim : dim + 1])
+    return loop.extents.data if isinstance(loop, ParallelOp | ReduceOp | ForOp) else ()
+
+
+def check_data(value: SSAValue) -> Element:
+    """A loop variable's type may change, so only `kernel.index` turns it into data."""
+    is_counter = isinstance(value, BlockArgument) and value.index < len(extents_of(value.block))
+    require(not is_counter, "uses a loop variable as data; take it through kernel.index")
+    return checked_scalar(value.type)

@@ -1,59 +1,36 @@
-"""The schedule that every device runs: buffers, launches, collectives and control flow.
+"""The schedule that every device runs, and the checks that need to see all of it."""
 
-Every region is one block that ends in `kernel.yield`.
-"""
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseArrayBase,
-    DictionaryAttr,
-    FunctionType,
-    IntegerAttr,
-    StringAttr,
-    SymbolRefAttr,
-    TensorType,
-)
-from xdsl.irdl import (
-    IRDLOperation,
-    irdl_op_definition,
-    operand_def,
-    opt_prop_def,
-    prop_def,
-    region_def,
-    result_def,
-    traits_def,
-    var_operand_def,
-    var_region_def,
-    var_result_def,
-)
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, IntegerAttr, StringAttr, SymbolRefAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
+from xdsl.utils.exceptions import VerifyException
 
-from shardpass_dialects.dense import DenseAttr
+from shardpass_dialects.kernel.checks import PROGRAM, checked_bytes, checked_tensor, checked_width, require
+from shardpass_dialects.kernel.func import FuncOp
+from shardpass_dialects.kernel.regions import check_body, parse_body, print_body
+from shardpass_dialects.kernel.scalars import written_parameters
+from shardpass_dialects.kernel.schedule import AllocOp, CollectiveOp, CopyOp, DataOp, LaunchOp
+from shardpass_dialects.kernel.syntax import KernelOp, parse_arguments, parse_count, print_arguments, show
+from shardpass_dialects.kernel.types import buffer_of
+from shardpass_dialects.tensors import int_attr, ints
 
-ALIGNMENT = 64
-"""Of the arena's offsets, in bytes."""
-
-
-@irdl_op_definition
-class FusionOp(IRDLOperation):
-    """StableHLO ops that will become one kernel. The body has an argument for each input."""
-
-    name = "kernel.fusion"
-
-    inputs = var_operand_def()
-    outputs = var_result_def()
-    body = region_def("single_block")
-    traits = traits_def(IsolatedFromAbove())
+_Entries = ArrayAttr[DictionaryAttr]
 
 
 @irdl_op_definition
-class ProgramOp(IRDLOperation):
+class ProgramOp(KernelOp):
     """A lowered function. The body has a buffer for each argument, which it only reads, then one for each result.
 
     A buffer holds the bytes of its tensor as NumPy lays them out, and may be empty.
     """
 
-    name = "kernel.program"
+    name = PROGRAM
 
     sym_name = prop_def(StringAttr)
     function_type = prop_def(FunctionType)
@@ -64,93 +41,142 @@ class ProgramOp(IRDLOperation):
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
 
+    @classmethod
+    def parse_form(cls, parser: Parser) -> Self:
+        properties: dict[str, Attribute] = {"sym_name": parser.parse_symbol_name()}
+        buffers = parse_arguments(parser)
+        parser.parse_keyword("arena")
+        properties["arena_bytes"] = int_attr(parse_count(parser))
+        parser.parse_punctuation(":")
+        inputs, arg_attrs = _parse_tensors(parser)
+        parser.parse_punctuation("->")
+        outputs, res_attrs = _parse_tensors(parser)
+        properties["function_type"] = FunctionType.from_lists(inputs, outputs)
+        for name, entries in (("arg_attrs", arg_attrs), ("res_attrs", res_attrs)):
+            if any(entry.data for entry in entries):
+                properties[name] = entries
+        return cls.create(properties=properties, regions=[parse_body(parser, buffers)])
 
-@irdl_op_definition
-class AllocOp(IRDLOperation):
-    """Names the bytes of the device's arena from `offset` on. It stands directly in the program's body."""
+    def print_form(self, printer: Printer) -> None:
+        show(printer, " ")
+        printer.print_symbol_name(self.sym_name)
+        print_arguments(printer, self.body)
+        show(printer, f" arena {self.arena_bytes.value.data} : ")
+        _print_tensors(printer, self.function_type.inputs.data, self.arg_attrs)
+        show(printer, " -> ")
+        _print_tensors(printer, self.function_type.outputs.data, self.res_attrs)
+        print_body(printer, self.body)
 
-    name = "kernel.alloc"
-
-    result = result_def()
-    offset = prop_def(IntegerAttr)
-
-
-@irdl_op_definition
-class DataOp(IRDLOperation):
-    """A read-only buffer with the bytes of `value.array()`. It stands directly in the program's body."""
-
-    name = "kernel.data"
-
-    result = result_def()
-    value = prop_def(DenseAttr)
-
-
-@irdl_op_definition
-class LaunchOp(IRDLOperation):
-    """Runs a kernel to its end. It may view a buffer as any element type."""
-
-    name = "kernel.launch"
-
-    buffers = var_operand_def()
-    callee = prop_def(SymbolRefAttr)
-    integers = opt_prop_def(DenseArrayBase)
-
-
-@irdl_op_definition
-class CopyOp(IRDLOperation):
-    """Copies between two buffers of the same number of bytes, which do not overlap."""
-
-    name = "kernel.copy"
-
-    source = operand_def()
-    target = operand_def()
+    def verify_(self) -> None:
+        inputs, outputs = self.function_type.inputs.data, self.function_type.outputs.data
+        check_body(self.body, len(inputs) + len(outputs))
+        for types, entries in ((inputs, self.arg_attrs), (outputs, self.res_attrs)):
+            require(entries is None or len(entries) == len(types), "needs attributes for each argument and result")
+        for buffer, type_ in zip(self.body.block.args, inputs + outputs, strict=True):
+            require(checked_bytes(buffer) == checked_tensor(type_).bytes, f"holds a {type_} in a {buffer.type}")
+        require(self.arena_bytes.value.data >= 0, "has an arena of negative size")
+        _Schedule(self).check()
 
 
-@irdl_op_definition
-class CollectiveOp(IRDLOperation):
-    """The StableHLO collective named `kind`, from `source` to `target`, which neither overlap nor are empty.
-
-    A device that a permute or a broadcast sends nothing gets zeros.
-    """
-
-    name = "kernel.collective"
-
-    source = operand_def()
-    target = operand_def()
-    kind = prop_def(StringAttr)
-    shard = prop_def(TensorType)
-    """The tensor in `source`."""
-    groups = prop_def(DenseAttr)
-    """A row of device ids for each group; for a permute, (source, target) pairs."""
-    split_dimension = opt_prop_def(IntegerAttr)
-    """Of reduce_scatter and all_to_all."""
-    concat_dimension = opt_prop_def(IntegerAttr)
-    """Of all_gather and all_to_all."""
-    combiner = opt_prop_def(StringAttr)
-    """Of the reductions: one of `COMBINERS`."""
-    combine = opt_prop_def(SymbolRefAttr)
-    """Of the reductions: a kernel (lhs, rhs, out, count) that applies the combiner to `count` of the shard's elements.
-
-    The buffers may start at any element, and `out` may be `lhs`.
-    """
+def _parse_tensors(parser: Parser) -> tuple[list[Attribute], _Entries]:
+    """`(type {attributes}, ...)`"""
+    pairs = parser.parse_comma_separated_list(
+        parser.Delimiter.PAREN, lambda: (parser.parse_type(), parser.parse_optional_attr_dict())
+    )
+    return [type_ for type_, _ in pairs], ArrayAttr(DictionaryAttr(attributes) for _, attributes in pairs)
 
 
-@irdl_op_definition
-class WhileOp(IRDLOperation):
-    """Runs `cond`, then stops if the one byte of `flag` is zero, or else runs `body` and starts again."""
+def _print_tensors(printer: Printer, types: Sequence[Attribute], entries: _Entries | None) -> None:
+    def one(position: int) -> None:
+        show(printer, types[position])
+        if entries is not None:
+            printer.print_op_attributes(entries.data[position].data)
 
-    name = "kernel.while"
-
-    flag = operand_def()
-    cond = region_def("single_block")
-    body = region_def("single_block")
+    with printer.in_parens():
+        printer.print_list(range(len(types)), one)
 
 
-@irdl_op_definition
-class CaseOp(IRDLOperation):
-    """Runs the branch that the one i32 of `index` names, or the last if it names none."""
+class _Span(NamedTuple):
+    """The bytes of a buffer."""
 
-    name = "kernel.case"
+    memory: object
+    start: int
+    end: int
 
-    index = operand_def()
-    branches = var_region_def("single_block")
+    def overlaps(self, other: "_Span") -> bool:
+        return self.memory is other.memory and max(self.start, other.start) < min(self.end, other.end)
+
+
+class _Schedule:
+    """Checks each step against the kernels of the module and the places of the buffers."""
+
+    def __init__(self, program: ProgramOp) -> None:
+        self.program = program
+        siblings = program.parent.ops if program.parent else ()
+        self.kernels = {op.sym_name.data: op for op in siblings if isinstance(op, FuncOp)}
+        self.written = {kernel: written_parameters(kernel) for kernel in self.kernels.values()}
+        self.arguments = set(program.body.block.args[: len(program.function_type.inputs)])
+
+    def check(self) -> None:
+        for op in self.program.body.walk():
+            try:
+                self._check_step(op)
+            except VerifyException as error:
+                step = f"launch of {op.callee}" if isinstance(op, LaunchOp) else op.name
+                raise VerifyException(f"has a {step} that {error}") from None
+
+    def _check_step(self, op: Operation) -> None:
+        if isinstance(op, AllocOp):
+            require(self._span(op.result).end <= self.program.arena_bytes.value.data, "ends outside the arena")
+        if isinstance(op, CopyOp | CollectiveOp):
+            self._check_writes(op.operands, {1})
+        if isinstance(op, CollectiveOp):
+            self._check_collective(op)
+        if isinstance(op, LaunchOp):
+            self._check_launch(op)
+
+    def _span(self, buffer: SSAValue) -> _Span:
+        if isinstance(buffer.owner, AllocOp):
+            start = buffer.owner.offset.value.data
+            return _Span(self.program, start, start + checked_bytes(buffer))
+        return _Span(buffer, 0, checked_bytes(buffer))
+
+    def _kernel(self, symbol: SymbolRefAttr) -> FuncOp:
+        require(symbol.string_value() in self.kernels, f"names {symbol}, which is no kernel.func")
+        return self.kernels[symbol.string_value()]
+
+    def _check_writes(self, buffers: Sequence[SSAValue], written: set[int]) -> None:
+        spans = [self._span(buffer) for buffer in buffers]
+        for position in written:
+            is_read_only = buffers[position] in self.arguments or isinstance(buffers[position].owner, DataOp)
+            require(not is_read_only, "writes to an argument or to constant data")
+            others = spans[:position] + spans[position + 1 :]
+            require(not any(map(spans[position].overlaps, others)), "writes to a buffer that overlaps another")
+
+    def _check_launch(self, op: LaunchOp) -> None:
+        kernel = self._kernel(op.callee)
+        bounds = kernel.integer_bounds()
+        parameters = [parameter for parameter in kernel.body.block.args if parameter not in bounds]
+        integers = () if op.integers is None else ints(op.integers)
+        is_matched = len(op.buffers) == len(parameters) and len(integers) == len(bounds)
+        require(is_matched, f"must pass {len(parameters)} buffers and {len(bounds)} integers")
+        for buffer, parameter in zip(op.buffers, parameters, strict=True):
+            element, size = buffer_of(parameter)
+            require(checked_bytes(buffer) >= (size or 0) * element.bytes, f"passes a {buffer.type} as {parameter.type}")
+        for value, (parameter, bound) in zip(integers, bounds.items(), strict=True):
+            greatest = 2 ** (checked_width(parameter) - 1) - 1 if bound is None else bound
+            require(0 <= value <= greatest, f"passes {value} for a parameter that lies in [0, {greatest}]")
+        self._check_writes(op.buffers, self.written[kernel])
+
+    def _check_collective(self, op: CollectiveOp) -> None:
+        module = self.program.parent_op()
+        count = module.attributes.get("shardpass.devices") if module else None
+        devices = count.value.data if isinstance(count, IntegerAttr) else 1
+        groups = op.groups.array()
+        for ids in groups.T if op.kind.data == "collective_permute" else [groups.ravel()]:
+            require(len(set(ids.tolist())) == len(ids), "names a device twice")
+            require(all(0 <= device < devices for device in ids), f"names a device outside [0, {devices})")
+        if op.combine is not None:
+            kernel = self._kernel(op.combine)
+            is_matched = len(kernel.body.block.args) == 4 and len(kernel.integer_bounds()) == 1
+            require(is_matched, "combines with a kernel that does not take (lhs, rhs, out, count)")

@@ -4,6 +4,8 @@ from typing import NamedTuple, cast
 
 from xdsl.ir import SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
 
 from shardpass_dialects.elements import BY_TYPE, F32, F64, I1, I8, I16, I32, I64, UI8, UI16, UI32, UI64, Element
 from shardpass_dialects.memo import by_identity
@@ -23,6 +25,22 @@ class Buffer(NamedTuple):
 @irdl_attr_definition
 class BufferType(PlainAttr[Buffer], TypeAttribute):
     name = "kernel.buffer"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Buffer:
+        with parser.in_angle_brackets():
+            start = parser.pos
+            element = BY_TYPE.get(parser.parse_type())
+            if element is None or element is I1 or element not in SCALARS:
+                parser.raise_error("a buffer holds f32, f64 or integers of 8 to 64 bits", start)
+            parser.parse_punctuation(",")
+            if parser.parse_optional_punctuation("?"):
+                return Buffer(element, None)
+            return Buffer(element, parser.parse_integer(allow_boolean=False, allow_negative=False))
+
+    def print_parameter(self, printer: Printer) -> None:
+        element, size = self.data
+        printer.print_string(f"<{element.name}, {'?' if size is None else size}>")
 
 
 _element_of_type = by_identity(BY_TYPE.__getitem__)
