@@ -70,3 +70,13 @@ def _copy_block(block: Block, renamed: dict[SSAValue, SSAValue]) -> Block:
     for op in block.ops:
         copy.add_op(copy_op(op, renamed))
     return copy
+
+
+def inputs_of(op: Operation) -> list[SSAValue]:
+    """The operands of `op`, then the values from outside it that its regions use."""
+    if not op.regions:
+        return list(op.operands)
+    nested = ops_in(op)
+    inside = {block for parent in (op, *nested) for block in blocks_in(parent)} | set(nested)
+    captured = (operand for inner in nested for operand in inner.operands if operand.owner not in inside)
+    return [*op.operands, *dict.fromkeys(captured)]
