@@ -1,0 +1,36 @@
+"""What code generation needs to know about a processor."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+
+class Target(NamedTuple):
+    name: str
+    architecture: str  # as it begins an LLVM triple
+    features: tuple[str, ...]  # that a processor must have, by LLVM's names
+    vector_bytes: int
+    has_masks: bool  # whether a load or store of some lanes costs no more than one of all
+    tile_rows: int  # of the part of a matrix product that is summed in registers
+    tile_vectors: int  # across that part
+    block_bytes: int  # of a packed operand, which should fill about half of the L2 cache
+
+
+TARGETS = {
+    target.name: target
+    for target in (  # the best for each architecture first
+        Target("avx512", "x86_64", ("avx512f", "avx512bw", "avx512dq", "avx512vl"), 64, True, 8, 2, 512 << 10),
+        Target("avx2", "x86_64", ("avx2", "fma"), 32, False, 6, 2, 192 << 10),
+        Target("neon", "aarch64", (), 16, False, 8, 2, 256 << 10),
+        Target("portable", "", (), 16, False, 4, 2, 128 << 10),
+    )
+}
+
+
+def target_for(triple: str, features: Collection[str]) -> Target:
+    """The best target for a processor with these features."""
+    triple = triple.replace("arm64", "aarch64")
+    return next(
+        target
+        for target in TARGETS.values()
+        if triple.startswith(target.architecture) and all(feature in features for feature in target.features)
+    )

@@ -1,0 +1,58 @@
+"""Keeps compiled kernels on disk, so that each is compiled once.
+
+The cache only ever saves time: a folder that cannot be read or written, and an entry that is damaged,
+behave like an empty cache. An entry is renamed into place whole, so any number of processes may share it.
+"""
+
+import contextlib
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import shardpass
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    """`SHARDPASS_CACHE_DIR`, or else this platform's usual place."""
+    if chosen := os.environ.get("SHARDPASS_CACHE_DIR"):
+        return Path(chosen)
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Caches" / "shardpass"
+    variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
+    return Path(os.environ.get(variable) or Path.home() / ".cache") / "shardpass"
+
+
+def cached(key: Sequence[str], build: Callable[[], bytes]) -> bytes:
+    """What `build` gives, or gave before for this key and this version of shardpass.
+
+    The key holds all that the result depends on: the source, the compiler's version, its options and the processor.
+    """
+    name = hashlib.sha256("\0".join([shardpass.__version__, *key]).encode()).hexdigest()
+    with contextlib.suppress(OSError, RuntimeError):  # Path.home() raises the second
+        entry = (cache_folder() / name).read_bytes()
+        if entry[:_DIGEST_BYTES] == _checksum(name, content := entry[_DIGEST_BYTES:]):
+            return content
+    content = build()
+    with contextlib.suppress(OSError, RuntimeError):
+        _write_atomically(cache_folder() / name, _checksum(name, content) + content)
+    return content
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + content).digest()
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        Path(temporary).replace(path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)

@@ -1,0 +1,111 @@
+"""Loads a lowered module, and gives each run its memory."""
+
+import ctypes
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import ModuleOp
+
+from shardpass.codegen.llvm import Library, Target
+from shardpass.codegen.llvm.library import module_text
+from shardpass.runtime.backend import Network
+from shardpass.runtime.memory import require_host_memory
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects.kernel import ALIGNMENT
+from shardpass_dialects.tensors import info_of_type
+
+from .buffers import Buffer, Pool, buffer_holding
+from .collectives import Exchange
+from .jit import Code, host
+from .schedule import Schedule
+from .scheduler import Header
+from .table import Integers, Word
+from .threads import run_until_halted, usable_cores
+
+_SHARED_CYCLES = 100_000  # a run with less work is over before another thread wakes
+
+
+class CpuExecutable:
+    def __init__(
+        self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None, target: Target
+    ) -> None:
+        cores = usable_cores()
+        schedule = Schedule(module, entry, devices, Library(target), cores, is_alone=network is None)
+        program, table = schedule.program, schedule.table
+        self._code = Code(schedule.library.definitions)
+        self._work = self._code.addresses[schedule.work]
+        self._template = table.finish(schedule.slots, self._code.addresses.__getitem__)
+        self._program, self._network, self._pauses = program, network, schedule.pauses
+        self._constants = [buffer_holding(constant) for constant in schedule.constants]
+
+        # One block holds the arena of each device, then the scratch memory of each thread.
+        threads = cores if schedule.repeats or table.cycles * len(devices) > _SHARED_CYCLES else 1
+        sizes = [program.arena_bytes.value.data] * len(devices) + [table.scratch_bytes] * threads
+        *starts, total = itertools.accumulate((-(-size // ALIGNMENT) * ALIGNMENT for size in sizes), initial=0)
+        self._arenas, self._scratches = starts[: len(devices)], starts[len(devices) :]
+        self._workspaces = Pool([total], np.dtype(np.uint8), most=1)
+        results = map(info_of_type, program.function_type.outputs)
+        self._results = [Pool(shape, element.dtype, most=len(devices)) for shape, element in results]
+        self._run_bytes: int | None = total + len(devices) * sum(pool.size for pool in self._results)
+
+    def upload(self, shard: NDArray[Any], devices: Sequence[int]) -> Sequence[Buffer]:
+        return [buffer_holding(shard)] * len(devices)
+
+    def download(self, buffer: Buffer) -> NDArray[Any]:
+        return buffer.array()
+
+    def run(self, arguments: Sequence[Sequence[Buffer]]) -> Sequence[Sequence[Buffer]]:
+        if self._run_bytes is not None:  # not at load, since a program may be compiled only to be looked at
+            require_host_memory(self._run_bytes)
+            self._run_bytes = None
+        workspace = self._workspaces.take()
+        results = [[pool.take() for pool in self._results] for _ in arguments]
+        slots = np.array(
+            [
+                [0, 0, workspace.address + arena, *(buffer.address for buffer in (*inputs, *outputs, *self._constants))]
+                for arena, inputs, outputs in zip(self._arenas, arguments, results, strict=True)
+            ]
+        )
+        table, scratches = self._template.fill(slots), [workspace.address + start for start in self._scratches]
+        memory, positions = (workspace, arguments, results, self._constants), [0] * len(arguments)
+        while True:
+            positions = run_until_halted(self._work, table, positions, scratches, self._code, memory)
+            if len(set(positions)) > 1:
+                raise error_at(self._program, "the devices of this process have reached different collectives")
+            if positions[0] not in self._pauses:
+                return results
+            self._communicate(self._pauses[positions[0]], slots)
+            positions = [position + len(Header) for position in positions]
+
+    def _communicate(self, exchange: Exchange, slots: Integers) -> None:
+        def views(place: Word, shape: Sequence[int]) -> list[NDArray[Any]]:
+            dtype = exchange.shard.element.dtype
+            memory = ctypes.c_byte * (math.prod(shape) * dtype.itemsize)
+            addresses = (slots[:, place.slot] + place.offset).tolist()
+            return [np.frombuffer(memory.from_address(address), dtype).reshape(shape) for address in addresses]
+
+        assert self._network is not None
+        collective, shape = exchange.collective, list(exchange.shard.shape)
+        operands = views(exchange.source, shape)
+        if collective.kind in ("reduce_scatter", "all_to_all"):
+            shape[collective.split_dimension] //= len(collective.groups[0])
+        if collective.kind in ("all_gather", "all_to_all"):
+            shape[collective.concat_dimension] *= len(collective.groups[0])
+        self._network.communicate(collective, operands, views(exchange.target, shape))
+
+
+class CpuBackend:
+    def load(self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None) -> CpuExecutable:
+        return CpuExecutable(module, entry, devices, network, host().target)
+
+    def emit(self, module: ModuleOp, entry: str) -> dict[str, str]:
+        library = Library(host().target)
+        Schedule(module, entry, [0], library, usable_cores(), is_alone=False)
+        return {f"{entry}.ll": f'target triple = "{host().triple}"\n\n{module_text(library.definitions)}'}
+
+    def list_devices(self) -> list[str]:
+        return [f"{host().name} ({host().target.name}), {usable_cores()} cores"]

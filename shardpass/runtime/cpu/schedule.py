@@ -1,0 +1,159 @@
+"""Turns a `kernel.program` into the scheduler's table, and its kernels into LLVM functions."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from shardpass.codegen.llvm import Library, Routine, write_kernel
+from shardpass.codegen.llvm.ir import BYTE, Scalar
+from shardpass.runtime.backend import Collective
+from shardpass_dialects import kernel
+from shardpass_dialects.tensors import info_of_type, ints_or
+
+from . import scheduler, transfers
+from .collectives import Exchange, add_collective
+from .table import ARENA, FIRST_BUFFER, TableBuilder, Word
+
+_LOOP_TRIPS = 100  # assumed, to tell which kernels are worth optimising
+
+
+class Schedule:
+    """With `is_alone` false, other processes hold some devices, so each collective halts for Python to do it."""
+
+    def __init__(
+        self,
+        module: ModuleOp,
+        entry: str,
+        devices: Sequence[int],
+        library: Library,
+        threads: int,
+        is_alone: bool = True,
+    ) -> None:
+        symbols = {op.sym_name.data: op for op in module.ops if isinstance(op, kernel.FuncOp | kernel.ProgramOp)}
+        program = symbols[entry]
+        assert isinstance(program, kernel.ProgramOp)
+        self.program, self.library, self.table = program, library, TableBuilder(len(devices))
+        self.constants: list[NDArray[Any]] = []  # their slots follow those of the arguments and results
+        self.pauses: dict[int, Exchange] = {}  # by the position of their record
+        self.repeats = False
+        self.work = library.shared(scheduler.work)
+        self._kernels = {name: op for name, op in symbols.items() if isinstance(op, kernel.FuncOp)}
+        self._device_ids, self._is_alone = Word(np.array(devices)), is_alone
+        self._threads = math.ceil(threads / len(devices))
+        self._runs = {name: runs * len(devices) / threads for name, runs in _count_launches(program.body.block).items()}
+        self._routines: dict[str, Routine] = {}
+        self._places: dict[SSAValue, Word] = {
+            argument: Word(0, FIRST_BUFFER + argument.index) for argument in program.body.block.args
+        }
+        self._add_block(program.body.block)
+        self.table.halt()
+
+    @property
+    def slots(self) -> int:
+        return FIRST_BUFFER + len(self.program.body.block.args) + len(self.constants)
+
+    def _routine(self, name: str) -> Routine:
+        if name not in self._routines:
+            self._routines[name] = write_kernel(
+                self._kernels[name], self.library, self._threads, self._runs.get(name, 1)
+            )
+        return self._routines[name]
+
+    def _add_block(self, block: Block) -> None:
+        for op in block.ops:
+            if not isinstance(op, kernel.YieldOp):
+                _ADDERS[type(op)](self, op)
+
+    def _alloc(self, op: kernel.AllocOp) -> None:
+        self._places[op.result] = Word(op.offset.value.data, ARENA)
+
+    def _data(self, op: kernel.DataOp) -> None:
+        self._places[op.result] = Word(0, self.slots)
+        self.constants.append(op.value.array())
+
+    def _launch(self, op: kernel.LaunchOp) -> None:
+        buffers = [self._places[buffer] for buffer in op.buffers]
+        self.table.add(
+            self._routine(op.callee.string_value()), [*buffers, *ints_or(op.integers, 0, 0), self._device_ids]
+        )
+
+    def _copy(self, op: kernel.CopyOp) -> None:
+        element, size = kernel.buffer_of(op.source)
+        if size:
+            pair = self._places[op.source], self._places[op.target]
+            transfers.copy(self.table, self.library, transfers.Box(size * element.bytes), [pair])
+
+    def _collective(self, op: kernel.CollectiveOp) -> None:
+        combine = self._routine(op.combine.string_value()).symbol if op.combine and self._is_alone else None
+        exchange = Exchange(
+            _describe(op), info_of_type(op.shard), self._places[op.source], self._places[op.target], combine
+        )
+        if self._is_alone:
+            add_collective(self.table, self.library, exchange)
+        else:
+            self.pauses[self.table.position] = exchange
+            self.table.halt()
+
+    def _choose(self, index: SSAValue, scalar: Scalar, count: int) -> Callable[[int, int], None]:
+        """Adds a step that jumps. Gives a function that sets the position to which an index leads."""
+        start = self.table.position
+        self.table.add(
+            Routine(self.library.shared(scheduler.choose, scalar), 0, 1), [self._places[index], count - 1, *[0] * count]
+        )
+        first_target = self.table.position - count
+        return lambda choice, position: self.table.patch(first_target + choice, position - start)
+
+    def _while(self, op: kernel.WhileOp) -> None:
+        self.repeats, start = True, self.table.position
+        self._add_block(op.cond.block)
+        lead = self._choose(op.flag, BYTE, 2)
+        lead(1, self.table.position)
+        self._add_block(op.body.block)
+        self._choose(op.flag, BYTE, 1)(0, start)
+        lead(0, self.table.position)
+
+    def _case(self, op: kernel.CaseOp) -> None:
+        lead, exits = (
+            self._choose(op.index, Scalar("unsigned", 32), len(op.branches)),
+            list[Callable[[int, int], None]](),
+        )
+        for choice, branch in enumerate(op.branches):
+            lead(choice, self.table.position)
+            self._add_block(branch.block)
+            exits.append(self._choose(op.index, BYTE, 1))
+        for leave in exits:
+            leave(0, self.table.position)
+
+
+_ADDERS: dict[type[Operation], Callable[[Schedule, Any], None]] = {
+    kernel.AllocOp: Schedule._alloc,
+    kernel.DataOp: Schedule._data,
+    kernel.LaunchOp: Schedule._launch,
+    kernel.CopyOp: Schedule._copy,
+    kernel.CollectiveOp: Schedule._collective,
+    kernel.WhileOp: Schedule._while,
+    kernel.CaseOp: Schedule._case,
+}
+
+
+def _count_launches(block: Block) -> Counter[str]:
+    counts = Counter[str]()
+    for op in block.ops:
+        if isinstance(op, kernel.LaunchOp):
+            counts[op.callee.string_value()] += 1
+        for region in op.regions:
+            trips = _LOOP_TRIPS if isinstance(op, kernel.WhileOp) else 1
+            counts.update({name: count * trips for name, count in _count_launches(region.block).items()})
+    return counts
+
+
+def _describe(op: kernel.CollectiveOp) -> Collective:
+    split, concat = (0 if at is None else at.value.data for at in (op.split_dimension, op.concat_dimension))
+    groups, combiner = tuple(map(tuple, op.groups.array().tolist())), op.combiner.data if op.combiner else "add"
+    return Collective(op.kind.data, groups, split, concat, combiner)  # pyright: ignore[reportArgumentType]
