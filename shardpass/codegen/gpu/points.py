@@ -1,0 +1,114 @@
+"""The schedules in which a point belongs to one thread: plain, with vector accesses, or through a transposed tile."""
+
+import math
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from shardpass.codegen.gpu.access import Access, Loop, static_extents, vectorise
+from shardpass.codegen.gpu.schedule import THREADS, WARP, Points, Transposed, ceil_div
+from shardpass.codegen.gpu.writer import Writer, counter_type
+from shardpass_dialects import kernel
+
+
+def coordinates(flat: str, extents: Sequence[int | str]) -> list[str]:
+    """Those of the point that is number `flat` in row-major order."""
+    found: list[str] = []
+    for extent in reversed(extents[1:]):
+        found.append(f"{flat} % {extent}")
+        flat = f"{flat} / {extent}"
+    return [flat, *reversed(found)] if extents else []
+
+
+def define_all(writer: Writer, variables: Sequence[SSAValue], values: Sequence[str]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        writer.define(variable, value)
+
+
+def write_group(writer: Writer, loop: Loop, group: str, width: int) -> None:
+    """Runs the loop's body on group number `group` of `width` consecutive points. `lane` counts within it."""
+    block, extents = loop.body.block, static_extents(loop) or ()
+    if width == 1:
+        define_all(writer, block.args, coordinates(group, extents))
+        writer.accumulate(loop, writer.block(block))
+        return
+    *leading, last = coordinates(group, (*extents[:-1], extents[-1] // width))
+    define_all(writer, block.args, (*leading, f"{last} * {width}"))
+    once, vectors = vectorise(loop, width)
+    writer.ops(once)
+    stores = [store for access in vectors if (store := _hold_in_vector(writer, access, width))]
+    with writer.repeat("lane", width):
+        writer.define(block.args[-1], f"{writer.names[block.args[-1]]} + lane")
+        writer.ops(op for op in block.ops if op not in once)
+        writer.accumulate(loop, writer.yielded(block))
+    for store in stores:
+        writer.line(store)
+
+
+def _hold_in_vector(writer: Writer, access: Access, width: int) -> str | None:
+    """Loads the vector now, or gives the statement that stores it."""
+    vector = f"{kernel.buffer_of(access.buffer).element.name}x{width}"
+    name = writer.fresh("vector")
+    writer.places[access] = f"{name}.at[lane]"
+    is_load = isinstance(access, kernel.LoadOp)
+    pointer = writer.language.pointer.format(type=f"const {vector}" if is_load else vector)
+    memory = f"*({pointer})&{writer.element(access)}"
+    writer.line(f"const {vector} {name} = {memory};" if is_load else f"{vector} {name};")
+    return None if is_load else f"{memory} = {name};"
+
+
+def write_points(writer: Writer, root: kernel.ParallelOp, schedule: Points) -> int | None:
+    """Gives the number of blocks to launch, or None if any number will do."""
+    extents = static_extents(root)
+    if extents is None:
+        _write_grid_stride(writer, root, schedule.threads)
+        return None
+    groups = math.prod(extents) // schedule.width
+    counter = counter_type(groups)
+    group = writer.let(counter, "group", f"({counter})block * {schedule.threads} + thread")
+    with writer.when(f"{group} < {groups}" if groups % schedule.threads else None):
+        write_group(writer, root, group, schedule.width)
+    return ceil_div(groups, schedule.threads)
+
+
+def _write_grid_stride(writer: Writer, root: kernel.ParallelOp, threads: int) -> None:
+    variables = root.body.block.args
+    counter = "ui32" if sum(kernel.scalar_of(variable).bits for variable in variables) <= 32 else "ui64"
+    extents: list[str] = []
+    for extent in root.extents.data:
+        size = writer.index(extent, root.variables)
+        extents.append(writer.let(counter, "extent", f"{size} > 0 ? {size} : 0"))
+    stride = writer.let(counter, "stride", f"{writer.language.block_count} * {threads}")
+    with writer.scope(f"for ({counter} at = block * {threads} + thread; at < {' * '.join(extents)}; at += {stride})"):
+        define_all(writer, variables, coordinates("at", extents))
+        writer.block(root.body.block)
+
+
+def write_transposed(writer: Writer, root: kernel.ParallelOp, schedule: Transposed) -> int:
+    """Threads read a tile along one variable and use it along the other, so that both sides are coalesced."""
+    variables, extents = root.body.block.args, static_extents(root) or ()
+    across, last = schedule.across, len(extents) - 1
+    grid = [ceil_div(extent, WARP) if axis in (across, last) else extent for axis, extent in enumerate(extents)]
+    counter = counter_type(max(extents))
+    corner = [writer.let(counter, "tile", coordinate) for coordinate in coordinates("block", grid)]
+    # The spare column puts the elements of each column in different banks.
+    tiles = {load: writer.shared_array(kernel.scalar_of(load.result), WARP, WARP + 1) for load in schedule.staged}
+
+    def sweep(fast: int, slow: int, is_staging: bool) -> None:
+        with writer.repeat("trip", WARP * WARP // THREADS, unroll=is_staging):
+            writer.line(f"const ui32 x = thread % {WARP}, y = thread / {WARP} + trip * {THREADS // WARP};")
+            point = list(corner)
+            point[fast], point[slow] = f"{corner[fast]} * {WARP} + x", f"{corner[slow]} * {WARP} + y"
+            with writer.when(*(f"{point[axis]} < {extents[axis]}" for axis in (fast, slow) if extents[axis] % WARP)):
+                define_all(writer, variables, point)
+                if not is_staging:
+                    writer.block(root.body.block)
+                    return
+                for load, tile in tiles.items():
+                    writer.line(f"{tile}[y][x] = {writer.element(load)};")
+                    writer.places[load] = f"{tile}[x][y]"
+
+    sweep(across, last, is_staging=True)
+    writer.line(writer.language.barrier)
+    sweep(last, across, is_staging=False)
+    return math.prod(grid)

@@ -1,0 +1,167 @@
+"""The schedule in which a team of threads shares the loops inside a point: reductions, softmax and the norms.
+
+Every member runs the ops between the loops, so all know each total. Barriers stand outside every condition: a team
+beyond the last point repeats that point's ops, with no loop trips and no stores.
+"""
+
+import math
+
+from xdsl.ir import Operation, SSAValue
+
+from shardpass.codegen.gpu.access import Loop, static_extents, written
+from shardpass.codegen.gpu.points import coordinates, define_all, write_group
+from shardpass.codegen.gpu.schedule import Teams, ceil_div, needing_barrier
+from shardpass.codegen.gpu.writer import Writer, combiners_of, counter_type
+from shardpass_dialects import kernel
+from shardpass_dialects.kernel import scalar_of
+
+_RADIX = 8
+"""How many totals a member folds between two barriers."""
+_MOST_UNROLLED = 16
+_PARTIAL_BYTES = 8
+
+
+def stages_of(root: kernel.ParallelOp, teams: Teams) -> list[Loop | None]:
+    """The loop that each launch shares between blocks. None stands for the rest of the body."""
+    if teams.splits == 1:
+        return [None]
+    between = [op for op in root.body.ops if not isinstance(op, Loop)]
+    return [*(op for op in root.body.ops if isinstance(op, Loop)), *([None] if written(between) else [])]
+
+
+def workspace_bytes(root: kernel.ParallelOp, teams: Teams) -> int:
+    """Room for the total that each block of a split reduction leaves."""
+    return len(_totals(root)) * _point_count(root) * teams.splits * _PARTIAL_BYTES if teams.splits > 1 else 0
+
+
+def _totals(root: kernel.ParallelOp) -> list[SSAValue]:
+    return [result for op in root.body.ops if isinstance(op, kernel.ReduceOp) for result in op.outputs]
+
+
+def _point_count(root: kernel.ParallelOp) -> int:
+    return math.prod(static_extents(root) or ())
+
+
+def write_teams(writer: Writer, root: kernel.ParallelOp, teams: Teams, stage: Loop | None) -> int:
+    """Writes one of `stages_of`, and gives its number of blocks."""
+    splits = teams.splits if stage else 1
+    team = _Team(writer, root, teams, splits)
+    barriers = needing_barrier(root)
+    for op in root.body.ops:
+        if op in barriers:
+            writer.line(writer.language.global_barrier)
+        if isinstance(op, kernel.ScratchOp):
+            team.keep_in_registers(op)
+        elif not isinstance(op, Loop):
+            team.repeat_on_all(op, stores=stage is None)
+        elif op is stage:
+            team.share(op)
+            team.leave_partials(op)
+            break
+        elif teams.splits > 1:
+            team.collect_partials(op)
+        else:
+            team.share(op)
+    return ceil_div(_point_count(root), teams.per_block) * splits
+
+
+class _Team:
+    """Writes for a thread that knows its `point`, its number as a `member`, and which `part` of a split it is in."""
+
+    def __init__(self, writer: Writer, root: kernel.ParallelOp, teams: Teams, splits: int) -> None:
+        self.writer, self.root, self.teams, self.splits = writer, root, teams, splits
+        self.member_stride, team_stride = (teams.per_block, 1) if teams.interleaved else (1, teams.size)
+        points = _point_count(root)
+        counter = counter_type(points)
+        writer.line(f"const ui32 member = thread / {self.member_stride} % {teams.size}, part = block % {splits};")
+        team = f"({counter})block / {splits} * {teams.per_block} + thread / {team_stride} % {teams.per_block}"
+        writer.line(f"const {counter} team = {team};")
+        self.is_live = f"team < {points}" if points % teams.per_block else None
+        writer.line(f"const {counter} point = {f'{self.is_live} ? team : {points - 1}' if self.is_live else 'team'};")
+        self.is_leader = f"member == 0 && {self.is_live}" if self.is_live else "member == 0"
+        self.unrolls = False
+        define_all(writer, root.body.block.args, coordinates("point", static_extents(root) or ()))
+
+    def _deal(self, loop: Loop) -> tuple[int, int, int]:
+        """The width of the loop's groups of points, their number, and the most that one member takes."""
+        extents = static_extents(loop) or (1,)
+        width = math.gcd(self.teams.width, extents[-1])
+        groups = math.prod(extents) // width
+        return width, groups, ceil_div(groups, self.teams.size * self.splits)
+
+    def keep_in_registers(self, scratch: kernel.ScratchOp) -> None:
+        """The loops that use it deal their positions alike, so a member needs room for its own alone."""
+        users = [use.operation for use in scratch.result.uses]
+        loops = [op for op in self.root.body.ops if isinstance(op, Loop) and any(map(op.is_ancestor, users))]
+        if not loops:
+            return
+        width, _, trips = self._deal(loops[0])
+        name = self.writer.fresh("kept")
+        self.writer.line(f"{kernel.buffer_of(scratch.result).element.name} {name}[{max(trips, 1)}][{width}];")
+        self.writer.places |= dict.fromkeys(users, f"{name}[trip][{'lane' if width > 1 else 0}]")
+        self.unrolls = trips <= _MOST_UNROLLED
+
+    def repeat_on_all(self, op: Operation, stores: bool) -> None:
+        self.writer.store_guard = self.is_leader if stores else "false"
+        self.writer.ops([op])
+        self.writer.store_guard = None
+
+    def share(self, loop: Loop) -> None:
+        writer, size = self.writer, self.teams.size
+        width, groups, trips = self._deal(loop)
+        counter = counter_type(groups)
+        writer.start_totals(loop)
+        with writer.repeat("trip", trips, unroll=self.unrolls and trips <= _MOST_UNROLLED):
+            group = writer.let(counter, "group", f"(({counter})trip * {self.splits} + part) * {size} + member")
+            with writer.when(self.is_live, f"{group} < {groups}" if groups % (size * self.splits) else None):
+                write_group(writer, loop, group, width)
+        self._fold(loop)
+
+    def _partial(self, total: SSAValue, part: str) -> str:
+        pointer = self.writer.language.pointer.format(type=scalar_of(total).name)
+        row = f"{_totals(self.root).index(total) * _point_count(self.root)} + point"
+        return f"*({pointer})&workspace[(({row}) * {self.teams.splits} + {part}) * {_PARTIAL_BYTES}]"
+
+    def leave_partials(self, loop: Loop) -> None:
+        for total in loop.results:
+            with self.writer.when(self.is_leader):
+                self.writer.line(f"{self._partial(total, 'part')} = {self.writer.names[total]};")
+
+    def collect_partials(self, loop: Loop) -> None:
+        """Finishes a loop that an earlier launch ran."""
+        if not loop.results:
+            return
+        writer = self.writer
+        writer.start_totals(loop)
+        with writer.scope(f"for (ui32 other = member; other < {self.teams.splits}; other += {self.teams.size})"):
+            self._accumulate(loop, [self._partial(total, "other") for total in loop.results])
+        self._fold(loop)
+
+    def _accumulate(self, loop: Loop, places: list[str]) -> None:
+        totals = zip(loop.results, places, strict=True)
+        self.writer.accumulate(loop, [self.writer.let(scalar_of(total).name, "v", place) for total, place in totals])
+
+    def _fold(self, loop: Loop) -> None:
+        """Combines the members' totals in a tree in shared memory, and leaves every member the same result."""
+        writer, stride = self.writer, self.member_stride
+        holders = self.teams.size if loop.results else 1
+        if holders == 1:
+            return
+        arrays = [writer.shared_array(scalar_of(total), holders * self.teams.per_block) for total in loop.results]
+
+        def publish() -> None:
+            for array, (_, total) in zip(arrays, combiners_of(loop), strict=True):
+                writer.line(f"{array}[thread] = {writer.names[total]};")
+
+        publish()
+        writer.line(writer.language.barrier)
+        while holders > _RADIX:
+            holders //= _RADIX
+            with writer.when(f"member < {holders}"):
+                with writer.scope(f"for (ui32 other = 1; other < {_RADIX}; other++)"):
+                    self._accumulate(loop, [f"{array}[thread + other * {holders * stride}]" for array in arrays])
+                publish()
+            writer.line(writer.language.barrier)
+        writer.start_totals(loop)
+        with writer.repeat("other", holders):
+            self._accumulate(loop, [f"{array}[thread + (other - member) * {stride}]" for array in arrays])
