@@ -8,7 +8,7 @@ import numpy as np
 
 from shardpass.codegen.gpu.languages import Language
 from shardpass_dialects.elements import F32, I32, I64, Element, Kind
-from shardpass_dialects.kernel import Binary, Cast, Expr, Var
+from shardpass_dialects.kernel import Binary, Cast, Expr, Var, width_of
 
 # In the templates, {0}, {1} and {2} are names, so they may be repeated. {f} is the math library's suffix.
 _COMMON = {
@@ -184,24 +184,11 @@ def index(expr: Expr, names: Sequence[str], widths: Sequence[int]) -> str:
             word = f"i{_word_bits(expr, widths)}"  # unsigned division by a constant takes fewer instructions
             return f"({word})((u{word}){operand(left)} {operator} {operand(right)})"
         case Binary(operator, left, right):
-            widened = "" if _bits(expr, widths) else "(i64)"
+            widened = "" if width_of(expr, widths) else "(i64)"
             return f"{widened}{operand(left)} {operator} {operand(right)}"
         case _:
             return _integer(expr)
 
 
-def _bits(expr: Expr, widths: Sequence[int]) -> int | None:
-    """None for an expression of constants."""
-    match expr:
-        case Var(position):
-            return widths[position]
-        case Cast(bits, _):
-            return bits
-        case Binary(_, left, right):
-            return _bits(left, widths) or _bits(right, widths)
-        case _:
-            return None
-
-
 def _word_bits(expr: Expr, widths: Sequence[int]) -> int:
-    return max(_bits(expr, widths) or 64, 32)
+    return max(width_of(expr, widths) or 64, 32)

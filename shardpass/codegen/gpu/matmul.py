@@ -62,7 +62,9 @@ def write_product(writer: Writer, root: kernel.MatmulOp, schedule: Product) -> i
             writer.repeat("column", columns.per_thread),
         ):
             factors = f"{rows.slab}[k][{rows.offset('row')}], {columns.slab}[k][{columns.offset('column')}]"
-            writer.line(f"sums[row][column] = fma{math_suffix(writer.language, element)}({factors}, sums[row][column]);")
+            writer.line(
+                f"sums[row][column] = fma{math_suffix(writer.language, element)}({factors}, sums[row][column]);"
+            )
         writer.line(writer.language.barrier)
     with writer.repeat("row", rows.per_thread), writer.repeat("column", columns.per_thread):
         writer.line(f"const ui32 y = {rows.offset('row')}, x = {columns.offset('column')};")

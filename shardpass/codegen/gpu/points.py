@@ -28,7 +28,7 @@ def define_all(writer: Writer, variables: Sequence[SSAValue], values: Sequence[s
 def write_group(writer: Writer, loop: Loop, group: str, width: int) -> None:
     """Runs the loop's body on group number `group` of `width` consecutive points. `lane` counts within it."""
     block, extents = loop.body.block, static_extents(loop) or ()
-    if width == 1:
+    if width == 1 or not extents:
         define_all(writer, block.args, coordinates(group, extents))
         writer.accumulate(loop, writer.block(block))
         return

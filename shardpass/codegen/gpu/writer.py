@@ -181,7 +181,9 @@ def _serial_loop(writer: Writer, op: Loop) -> None:
 
 def _for(writer: Writer, op: kernel.ForOp) -> None:
     block, extents = op.body.block, [writer.index(extent, ()) for extent in op.extents.data]
-    carried = [writer.declare(result, writer.names[start]) for result, start in zip(op.outputs, op.initial, strict=True)]
+    carried = [
+        writer.declare(result, writer.names[start]) for result, start in zip(op.outputs, op.initial, strict=True)
+    ]
     with _nest(writer, block.args, extents):
         for argument, name in zip(block.args[len(extents) :], carried, strict=True):
             writer.define(argument, name)  # a copy, since the body may yield its arguments in another order

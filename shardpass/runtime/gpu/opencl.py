@@ -1,0 +1,134 @@
+"""The OpenCL driver, through pyopencl."""
+
+import contextlib
+import functools
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from shardpass.codegen.gpu import Source, Stage
+from shardpass.runtime.gpu.driver import Argument, Copy, Gpu, Span
+from shardpass.runtime.memory import format_size
+from shardpass.text.diagnostics import Error
+
+_NO_DEVICE = (
+    "no OpenCL device was found; install your GPU's OpenCL driver, "
+    "or `pip install pocl-binary-distribution` to run OpenCL on the CPU"
+)
+
+
+class OpenClGpu(Gpu):
+    def __init__(self, device: cl.Device, context: cl.Context) -> None:
+        self.device, self.context = device, context
+        self.queue = cl.CommandQueue(context, device)
+        self.name = f"{device.name.strip()} ({device.platform.name})"
+        self.memory_bytes = device.global_mem_size
+
+    def allocate(self, size: int) -> Span:
+        if size > (limit := self.device.max_mem_alloc_size):
+            raise Error(
+                f"the program needs a buffer of {format_size(size)}, and {self.name} allows {format_size(limit)}; "
+                "shard it over more devices"
+            )
+        return Span(self, cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1)), 0, size)
+
+    def write(self, target: Span, data: NDArray[np.uint8]) -> None:
+        cl.enqueue_copy(self.queue, target.memory, data, dst_offset=target.offset)
+
+    def read(self, source: Span, data: NDArray[np.uint8]) -> None:
+        cl.enqueue_copy(self.queue, data, source.memory, src_offset=source.offset)
+
+    def zero(self, target: Span) -> None:
+        cl.enqueue_fill_buffer(self.queue, target.memory, np.zeros(1, np.uint8), target.offset, target.size)
+
+    def copy(self, source: Span, target: Span) -> None:
+        _enqueue_copy(source, target)
+
+    def compile(self, source: Source) -> dict[str, Any]:
+        stages = [stage for kernel in source.kernels.values() for stage in kernel.stages]
+        if not stages:
+            return {}
+        if source.uses_f64 and "cl_khr_fp64" not in self.device.extensions:
+            raise Error(f"{self.name} has no f64; compute in f32, or choose another device with PYOPENCL_CTX")
+        if (threads := max(stage.threads for stage in stages)) > self.device.max_work_group_size:
+            raise Error(f"{self.name} cannot run work-groups of {threads}; choose another device with PYOPENCL_CTX")
+        rounds = self.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        options = ["-w", *(["-cl-fp32-correctly-rounded-divide-sqrt"] if rounds else [])]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers log every build
+            program = cl.Program(self.context, source.text).build(options, [self.device])
+        return {stage.name: cl.Kernel(program, stage.name) for stage in stages}
+
+    def launch(self, function: Any, stage: Stage, blocks: int, arguments: Sequence[Argument]) -> None:
+        values: list[object] = []
+        for argument in arguments:
+            values += (argument.memory, np.uint64(argument.offset)) if isinstance(argument, Span) else (argument,)
+        for position, value in enumerate(values):
+            function.set_arg(position, value)
+        cl.enqueue_nd_range_kernel(self.queue, function, (blocks * stage.threads,), (stage.threads,))
+
+    def finish(self) -> None:
+        self.queue.finish()
+
+
+def _queue_of(span: Span) -> cl.CommandQueue:
+    return cast(OpenClGpu, span.gpu).queue
+
+
+def _enqueue_copy(source: Span, target: Span, after: Sequence[cl.Event] = ()) -> cl.Event:
+    where = {"src_offset": source.offset, "dst_offset": target.offset, "byte_count": source.size}
+    return cl.enqueue_copy(_queue_of(target), target.memory, source.memory, wait_for=after, **where)
+
+
+@functools.cache
+def find_gpus() -> Sequence[Gpu]:
+    devices = _choose_devices()
+    context = cl.Context(devices)
+    return [OpenClGpu(device, context) for device in devices]
+
+
+def _choose_devices() -> Sequence[cl.Device]:
+    """Those that PYOPENCL_CTX names, or else the GPUs of the first platform with any, or else whatever there is."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error as error:
+        raise Error(_NO_DEVICE) from error
+    if choice := os.environ.get("PYOPENCL_CTX"):
+        try:
+            return cl.choose_devices(interactive=False)
+        except (cl.Error, RuntimeError) as error:
+            raise Error(f"PYOPENCL_CTX={choice} names no OpenCL device; write it as PLATFORM:DEVICE,DEVICE") from error
+    for kind in (cl.device_type.GPU, cl.device_type.ALL):
+        for platform in platforms:
+            with contextlib.suppress(cl.Error):  # a driver whose hardware is absent
+                if devices := platform.get_devices(kind):
+                    return devices
+    raise Error(_NO_DEVICE)
+
+
+def exchange(copies: Sequence[Copy]) -> None:
+    """Each copy goes through a buffer of its own, which the driver moves by the best path it has.
+
+    Reading the source from the other GPU would move the whole arena around it, while its owner writes to it.
+    """
+    parcels = [source.gpu.allocate(source.size) for source, _ in copies]
+    packed = [_enqueue_copy(source, parcel) for (source, _), parcel in zip(copies, parcels, strict=True)]
+    for queue in {_queue_of(parcel) for parcel in parcels}:
+        queue.flush()  # another queue may wait only for an event that has been submitted
+    for (_, target), parcel, event in zip(copies, parcels, packed, strict=True):
+        _enqueue_copy(parcel, target, after=[event])
+
+
+@contextlib.contextmanager
+def reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except cl.MemoryError as error:
+        raise Error(f"the OpenCL device is out of memory ({error}); shard the program over more GPUs") from error
+    except cl.Error as error:
+        raise Error(f"the OpenCL driver failed: {error}") from error
