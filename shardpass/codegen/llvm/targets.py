@@ -10,18 +10,25 @@ class Target(NamedTuple):
     features: tuple[str, ...]  # that a processor must have, by LLVM's names
     vector_bytes: int
     has_masks: bool  # whether a load or store of some lanes costs no more than one of all
-    tile_rows: int  # of the part of a matrix product that is summed in registers
-    tile_vectors: int  # across that part
+    tiles: tuple[tuple[int, int], ...]  # the (rows, vectors) of a matrix product that fit in registers, fastest first
     block_bytes: int  # of a packed operand, which should fill about half of the L2 cache
 
 
 TARGETS = {
     target.name: target
     for target in (  # the best for each architecture first
-        Target("avx512", "x86_64", ("avx512f", "avx512bw", "avx512dq", "avx512vl"), 64, True, 8, 2, 512 << 10),
-        Target("avx2", "x86_64", ("avx2", "fma"), 32, False, 6, 2, 192 << 10),
-        Target("neon", "aarch64", (), 16, False, 8, 2, 256 << 10),
-        Target("portable", "", (), 16, False, 4, 2, 128 << 10),
+        Target(
+            "avx512",
+            "x86_64",
+            ("avx512f", "avx512bw", "avx512dq", "avx512vl"),
+            64,
+            True,
+            ((6, 4), (12, 2), (16, 1)),
+            512 << 10,
+        ),
+        Target("avx2", "x86_64", ("avx2", "fma"), 32, False, ((6, 2), (12, 1)), 192 << 10),
+        Target("neon", "aarch64", (), 16, False, ((6, 4), (12, 2)), 256 << 10),
+        Target("portable", "", (), 16, False, ((4, 2),), 128 << 10),
     )
 }
 

@@ -1,9 +1,12 @@
 """The two routines that work on a tile held in registers: a transpose, and the heart of a matrix product."""
 
+import math
+from typing import NamedTuple
+
 from .ir import I64, POINTER, Function, Scalar, Value
 from .targets import Target
 
-_PREFETCH_BYTES = 1024  # how far ahead of the product the packed operand is called from the L2 cache
+_PREFETCH_BYTES = 512  # how far ahead of the product the packed operand is called from the L2 cache
 
 
 def transpose_side(target: Target, size: int) -> int:
@@ -49,30 +52,46 @@ def _interleave(vectors: list[Value]) -> list[Value]:
     return [vectors[row].shuffle(order, vectors[row + half]) for row in range(half) for order in orders]
 
 
-def multiply_tile(target: Target, scalar: Scalar) -> Function:
-    """`(lhs, row_stride, depth_stride, rhs, depth, addend, addend_stride, result, result_stride)`, in elements.
+class Tile(NamedTuple):
+    """The part of a matrix product that is summed in registers."""
 
-    Sets a tile of the result to `addend + lhs @ rhs`. The rows of `rhs` are as wide as the tile, and adjacent.
+    scalar: Scalar
+    rows: int
+    vectors: int  # in a row
+    lanes: int
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def strip(self) -> int:
+        """The rows of the lhs that are packed at once: whole tiles, and whole vectors if it is read along them."""
+        return math.lcm(self.rows, self.lanes, 16)
+
+
+def multiply_tile(tile: Tile, row_stride: int, depth_stride: int) -> Function:
+    """`(lhs, rhs, depth, addend, result)`: sets the tile `result` to `addend + lhs @ rhs`.
+
+    All but `lhs` are dense. Its strides are constants, because scalar instructions would compete for the FMA ports.
     """
-    function = Function(POINTER, I64, I64, POINTER, I64, POINTER, I64, POINTER, I64)
-    lhs, row_stride, depth_stride, rhs, depth, addend, addend_stride, result, result_stride = function.parameters
-    lanes = target.vector_bytes // scalar.bytes
-    columns = range(0, lanes * target.tile_vectors, lanes)
-    cells = [(row, column) for row in range(target.tile_rows) for column in columns]
+    function, scalar, lanes = Function(POINTER, POINTER, I64, POINTER, POINTER), tile.scalar, tile.lanes
+    lhs, rhs, depth, addend, result = function.parameters
+    columns = range(0, tile.columns, lanes)
 
     def accumulate(k: Value, sums: list[Value]) -> list[Value]:
-        lhs_column, rhs_row = lhs.offset(k * depth_stride, scalar), rhs.offset(k * columns.stop, scalar)
-        factors = {column: function.load(rhs_row.offset(column, scalar), scalar, lanes) for column in columns}
-        for line in range(0, target.vector_bytes * target.tile_vectors, 64):
-            function.do(f"call void @llvm.prefetch({rhs_row.offset(_PREFETCH_BYTES + line)}, i32 0, i32 3, i32 1)")
-        scales = [function.load(lhs_column.offset(row_stride * row, scalar), scalar) for row in range(target.tile_rows)]
-        return [
-            scales[row].intrinsic("fmuladd", factors[column], total)
-            for (row, column), total in zip(cells, sums, strict=True)
-        ]
+        lhs_column, rhs_row = lhs.offset(k * depth_stride, scalar), rhs.offset(k * tile.columns, scalar)
+        factors = [function.load(rhs_row.offset(column, scalar), scalar, lanes) for column in columns]
+        for line in range(0, tile.columns * scalar.bytes, 64):
+            rhs_row.offset(_PREFETCH_BYTES + line).prefetch()
+        totals, updated = iter(sums), list[Value]()
+        for row in range(tile.rows):
+            scale = function.load(lhs_column.offset(row * row_stride, scalar), scalar)
+            updated += [scale.intrinsic("fmuladd", factor, next(totals)) for factor in factors]
+        return updated
 
-    sums = function.fold(depth.like(0), depth, 1, [function.constant(0, scalar, lanes)] * len(cells), accumulate)
-    for (row, column), total in zip(cells, sums, strict=True):
-        before = function.load(addend.offset(addend_stride * row, scalar).offset(column, scalar), scalar, lanes)
-        function.store(before + total, result.offset(result_stride * row, scalar).offset(column, scalar))
+    zeros = [function.constant(0, scalar, lanes)] * (tile.rows * tile.vectors)
+    for at, total in enumerate(function.fold(depth.like(0), depth, 1, zeros, accumulate)):
+        before = function.load(addend.offset(at * lanes, scalar), scalar, lanes)
+        function.store(before + total, result.offset(at * lanes, scalar))
     return function

@@ -54,6 +54,7 @@ class Vectorizer:
         self.function, self.target, self.planner = operands.function, target, Planner(target)
         self.lanes = Lanes()
         self.redirected: dict[Operation, Address] = {}  # loads that read from a copy
+        self.lookahead: tuple[SSAValue, int] | None = None  # prefetches for this many steps of an outer variable on
         self._body, self._operands = definition.body.block, operands
         self._values: dict[SSAValue, Value] = {}  # for a lane variable, its first lane
         self._variation: dict[SSAValue, Progression | None] = {}
@@ -116,6 +117,10 @@ class Vectorizer:
         if progression is None:
             return Address(start.offset(self._index(expr, op.variables), scalar), scalar, None)
         first = start.offset(self._first_index(expr, op.variables), scalar)
+        if progression.stride == 1 and self.lookahead:
+            variable, steps = self.lookahead
+            if (across := progression_of(expr, op.variables, {variable: Progression(1, 0)}, 2)) and across.stride:
+                first.offset(across.stride * steps, scalar).prefetch()
         if abs(progression.stride) <= 1:
             return Address(first, scalar, progression.stride)
         is_near = abs(progression.stride) * self.lanes.count < 1 << 31
