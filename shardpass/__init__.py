@@ -5,6 +5,7 @@ from typing import Any
 
 from shardpass.text.diagnostics import Error
 
+__version__ = "0.1.0"
 __all__ = ["Error"]
 
 _HOMES = {

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Hashable
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Attribute, Block, Operation
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from shardpass.rewriting.editing import blocks_in, erase, replace
 from shardpass_dialects.memo import by_identity
@@ -15,22 +15,23 @@ _ISOLATED = {"func.func", "sdy.manual_computation", "sdy.named_computation"}
 _CONTROL_FLOW = {"stablehlo.while", "stablehlo.if", "stablehlo.case", *_ISOLATED}
 
 
-def is_pure(op: Operation) -> bool:
+def is_pure(op: Operation, keep: tuple[type[Operation], ...] = ()) -> bool:
     """Whether `op` does nothing but compute its results. Calls and unknown ops are assumed to do more."""
-    if not op.name.startswith(_PURE_DIALECTS) or op.name in _EFFECTFUL:
+    if not op.name.startswith(_PURE_DIALECTS) or op.name in _EFFECTFUL or type(op) in keep:
         return False
     if isinstance(effect := op.properties.get("has_side_effect"), IntegerAttr) and effect.value.data:
         return False
-    return not op.regions or all(is_pure(inner) for block in blocks_in(op) for inner in block.ops)
+    return not op.regions or all(is_pure(inner, keep) for block in blocks_in(op) for inner in block.ops)
 
 
-def remove_dead_code(root: Operation) -> None:
+def remove_dead_code(root: Operation, keep: tuple[type[Operation], ...] = ()) -> None:
+    """The kinds of op in `keep` count as having effects."""
     for block in blocks_in(root):
         for op in reversed(block.ops):
-            if op.results and all(result.first_use is None for result in op.results) and is_pure(op):
+            if op.results and all(result.first_use is None for result in op.results) and is_pure(op, keep):
                 erase(op)
             elif op.regions:
-                remove_dead_code(op)
+                remove_dead_code(op, keep)
 
 
 _first_seen: dict[Attribute, Attribute] = {}
@@ -52,14 +53,21 @@ def form_of(op: Operation) -> Hashable:
     )
 
 
-def _body_of(block: Block) -> Hashable:
-    """The same for two small bodies that compute the same."""
-    numbers = {value: index for index, value in enumerate(block.args)}
-    lines = []
-    for op in block.ops:
-        nested = tuple(map(id, op.regions))
-        lines.append((form_of(op), nested, *[numbers.get(operand, operand) for operand in op.operands]))
-        numbers.update({result: len(numbers) + result.index for result in op.results})
+def structure_of(op: Operation) -> Hashable:
+    """The same for two ops whose regions compute the same."""
+    return _structure(op, {})
+
+
+def _structure(parent: Operation, numbers: dict[SSAValue, int]) -> Hashable:
+    lines: list[Hashable] = []
+    for block in blocks_in(parent):
+        lines.append(tuple(attribute_id(argument.type) for argument in block.args))
+        numbers.update({argument: len(numbers) + argument.index for argument in block.args})
+        for op in block.ops:
+            nested = _structure(op, numbers) if op.regions else ()
+            lines.append((form_of(op), nested, *[numbers.get(operand, operand) for operand in op.operands]))
+            for result in op.results:
+                numbers[result] = len(numbers)
     return tuple(lines)
 
 
@@ -76,7 +84,7 @@ def _merge_in(block: Block, visible: ChainMap[Hashable, Operation]) -> None:
             for inner in blocks_in(op):
                 _merge_in(inner, ChainMap() if op.name in _ISOLATED else visible.new_child())
         elif op.results and is_pure(op):
-            bodies = tuple(map(_body_of, blocks_in(op))) if op.regions else ()
+            bodies = structure_of(op) if op.regions else ()
             first = known.setdefault((form_of(op), bodies, *map(id, op.operands)), op)
             if first is not op:
                 replace(op, first.results)

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, Region, SSAValue
 from shardpass.rewriting.editing import copy_op, erase, ops_in, replace
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects.stablehlo import CompositeOp
+from shardpass_dialects.stablehlo.builder import Builder
 
 
 def functions_of(module: ModuleOp) -> dict[str, FuncOp]:
@@ -26,13 +27,12 @@ def callee_name(op: Operation) -> str | None:
     return op.decomposition.root_reference.data if type(op) is CompositeOp else None
 
 
-def inline_region(region: Region, arguments: Sequence[SSAValue], anchor: Operation) -> list[SSAValue]:
-    """Copies the ops of `region` ahead of `anchor`, and gives the values that it returns."""
-    assert anchor.parent is not None
+def inline_region(region: Region, arguments: Sequence[SSAValue], builder: Builder) -> list[SSAValue]:
+    """Copies the ops of `region` to where `builder` stands, and gives the values that it returns."""
     renamed: dict[SSAValue, SSAValue] = dict(zip(region.block.args, arguments, strict=True))
     *body, terminator = region.block.ops
     for op in body:
-        anchor.parent.insert_op_before(copy_op(op, renamed), anchor)
+        builder.insert(copy_op(op, renamed))
     return [renamed.get(value, value) for value in terminator.operands]
 
 
@@ -51,7 +51,7 @@ def inline_calls(module: ModuleOp) -> None:
                 raise error_at(op, f"@{callee} is declared but has no body")
             if callee not in finished:
                 flatten(callee, (*callers, callee))
-            replace(op, inline_region(functions[callee].body, op.operands, op))
+            replace(op, inline_region(functions[callee].body, op.operands, Builder.before(op)))
         finished.add(name)
 
     roots = [name for name, function in functions.items() if is_public(function) or name == "main"]

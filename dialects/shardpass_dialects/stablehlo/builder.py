@@ -46,6 +46,9 @@ class Builder:
         op = kind.create(
             operands=operands, result_types=types, properties=properties or {}, regions=regions, location=self.location
         )
+        return self.insert(op)
+
+    def insert(self, op: Operation) -> Operation:
         if self.anchor is None:
             self.block.add_op(op)
         else:
