@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import SSAValue
 
-from shardpass.partition.resharding.devices import Combiner, Devices
+from shardpass.partition.devices import Combiner, Devices
 from shardpass.sharding.cost import Cost, collective_cost
 from shardpass.sharding.layout import Axes, Axis, Layout, positions
 from shardpass_dialects.sdy import Mesh

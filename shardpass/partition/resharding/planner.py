@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
+from shardpass.partition.devices import Combiner
 from shardpass.partition.resharding.detours import by_all_to_alls, refined
-from shardpass.partition.resharding.devices import Combiner
 from shardpass.partition.resharding.exchange import Exchange
 from shardpass.partition.resharding.parts import (
     cut_alike,

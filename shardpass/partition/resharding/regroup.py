@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from shardpass.partition.resharding.devices import Combiner, Devices
+from shardpass.partition.devices import Combiner, Devices
 from shardpass.partition.resharding.parts import sharding_axes, starts_with, without
 from shardpass.sharding.cost import Cost, collective_cost
 from shardpass.sharding.layout import Axes, Axis, Layout, shard_count

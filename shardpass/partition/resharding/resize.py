@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from shardpass.partition.resharding.devices import Combiner, Devices
+from shardpass.partition.devices import Combiner, Devices
 from shardpass.sharding.cost import Cost, collective_cost
 from shardpass.sharding.layout import Layout
 from shardpass_dialects.stablehlo.builder import Builder
