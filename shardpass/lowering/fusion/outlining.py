@@ -1,0 +1,44 @@
+"""Replaces the ops of each group with a `kernel.fusion` that holds copies of them."""
+
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from shardpass.lowering.fusion.grouping import Group, Grouping
+from shardpass.lowering.nest import IN_PLACE
+from shardpass.rewriting.editing import blocks_in, copy_op, inputs_of, replace_uses
+from shardpass_dialects import kernel
+from shardpass_dialects import stablehlo as hlo
+
+
+def fuse(block: Block) -> None:
+    for op in block.ops:
+        if isinstance(op, hlo.WhileOp | hlo.CaseOp):
+            for inner in blocks_in(op):
+                fuse(inner)
+    grouping = Grouping(block)
+    fusions = {group: _outline(group) for group in grouping.groups}
+    for op in list(block.ops):
+        op.detach()
+        if op not in grouping.places:
+            op.drop_all_references()
+    for group, fusion in fusions.items():
+        for old, new in zip(group.outputs, fusion.results, strict=True):
+            replace_uses(old, new)
+    places = grouping.places | {fusion: (group.position, group.position) for group, fusion in fusions.items()}
+    block.add_ops(sorted(places, key=places.__getitem__))
+
+
+def _outline(group: Group) -> Operation:
+    ops, root = group.ops[::-1], group.nest.root
+    computed = {result for op in ops for result in op.results}
+    updated = root.operands[: len(root.results)] if isinstance(root, IN_PLACE) else ()
+    read = [*(value for op in ops[:-1] for value in inputs_of(op)), *inputs_of(root)[len(updated) :]]
+    loaded = list(dict.fromkeys(value for value in read if value not in computed))
+    inputs = [*loaded, *updated]  # a tensor that is both read and updated has two arguments
+    body = Block(arg_types=[value.type for value in inputs])
+    renamed: dict[SSAValue, SSAValue] = dict(zip(loaded, body.args, strict=False))
+    copies = [copy_op(op, renamed) for op in ops]
+    copies[-1].operands = [*body.args[len(loaded) :], *copies[-1].operands[len(updated) :]]
+    body.add_ops(copies)
+    body.add_op(kernel.YieldOp.create(operands=[renamed[value] for value in group.outputs], location=root.location))
+    types = [value.type for value in group.outputs]
+    return kernel.FusionOp.create(operands=inputs, result_types=types, regions=[Region(body)], location=root.location)

@@ -1,0 +1,1 @@
+"""Turns one `kernel.fusion` into one `kernel.func`."""

@@ -1,0 +1,108 @@
+"""Kernels that compute their outputs element by element: plain loops, row kernels and matrix products."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from xdsl.ir import Block, SSAValue
+
+from shardpass.lowering import access, affine
+from shardpass.lowering.affine import Index, Variable
+from shardpass.lowering.fusion.costs import cost_of
+from shardpass.lowering.kernels.draft import Node, Scope
+from shardpass.lowering.kernels.evaluator import Evaluator, write
+from shardpass.lowering.nest import Demand, Nest
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects import kernel
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.tensors import element_of, info_of, shape_of
+
+Outputs = Sequence[tuple[SSAValue, Node]]
+"""Each value that a kernel stores, with its buffer."""
+
+_Demands = dict[SSAValue, dict[Index, Demand]]
+
+
+def draft_elementwise(evaluator: Evaluator, body: Block, outputs: Outputs, top: Scope) -> None:
+    nest = evaluator.nest
+    demands = _follow_demands(nest, body, [value for value, _ in outputs])
+    places = {value: _place_of(value, nest, demands) for value, _ in outputs}
+
+    def store(value: SSAValue, buffer: Node, index: Index, scope: Scope) -> None:
+        write(evaluator.element(value, index, scope), buffer, info_of(value), index, scope)
+
+    if nest.product:
+        _draft_product(
+            evaluator, top, lambda at, scope: [store(*output, at(places[output[0]]), scope) for output in outputs]
+        )
+        return
+    rows = Scope(top, nest.variables if nest.rows is None else nest.rows)
+    evaluator.floor = None if rows.variables else rows
+    for op in body.ops:  # reductions go first, so that later loops can reuse what they compute
+        if isinstance(op, hlo.ReduceOp):
+            evaluator.element(op.results[0], next(iter(demands[op.results[0]])), rows)
+    for columns in dict.fromkeys([(), *nest.inner_loops()]):
+        stored = [output for output in outputs if affine.variables_in(places[output[0]]) == {*rows.variables, *columns}]
+        scope = Scope(rows, columns) if columns else rows
+        for value, buffer in stored:
+            store(value, buffer, places[value], scope)
+        if columns and stored:
+            rows.close(kernel.ParallelOp, scope)
+    top.close(kernel.ParallelOp, rows)
+
+
+def _follow_demands(nest: Nest, body: Block, outputs: Sequence[SSAValue]) -> _Demands:
+    """Finds again the nest that fusion had in mind."""
+    demands: _Demands = defaultdict(dict, {result: {nest.index: Demand(nest.index)} for result in nest.root.results})
+    per_row = []
+    for op in reversed(body.ops):
+        wanted = list(demands[op.results[0]].values()) if op.results else []
+        if isinstance(op, hlo.ReduceOp | hlo.DotGeneralOp):
+            accepts: Callable[..., bool] = nest.accepts_reduction if op.regions else nest.accepts_product
+            if len(wanted) != 1 or not accepts(op, wanted[0]):
+                raise error_at(op, f"{op.name} cannot be computed inside this fusion")
+        for demand in wanted:
+            if demand.repeats and demand.is_total and (op.results[0] in outputs or cost_of(op) > 1):
+                per_row.append((op.results[0] not in outputs, demand.at))
+            for operand, inner in nest.operand_demands(op, demand):
+                demands[operand][inner.at] = inner.merged(demands[operand].get(inner.at, inner))
+    for may_skip, index in sorted(per_row, key=lambda entry: entry[0]):
+        rows = nest.rows_at(index)
+        if rows or (rows is not None and not may_skip):
+            nest.claim_rows(rows)
+    return demands
+
+
+def _place_of(value: SSAValue, nest: Nest, demands: _Demands) -> Index:
+    for index, demand in demands[value].items():
+        if nest.visits_once(value, demand):
+            return index
+    raise error_at(nest.root, "this fusion yields a value of which it does not compute each element once")
+
+
+def _draft_product(
+    evaluator: Evaluator, top: Scope, finish: Callable[[Callable[[Index], Index], Scope], object]
+) -> None:
+    nest = evaluator.nest
+    assert nest.product
+    op, index = nest.product
+    lhs, rhs = access.sides_of(op)
+    sizes = lhs.count(lhs.batch), lhs.count(lhs.free), rhs.count(rhs.free), lhs.count(lhs.contracted)
+    batch, row, column, depth = map(nest.variable, sizes)
+    position = affine.flatten(tuple(map(affine.of, (batch, row, column))), sizes[:3])
+    demanded = affine.flatten(index, shape_of(op.result))
+
+    def coordinate(variable: Variable) -> affine.Affine:
+        return affine.divide(affine.divide(position, affine.coefficient(demanded, variable))[0], variable.extent)[1]
+
+    # The kernel's n should run along the output's memory. If the rows do, it computes the transposed product.
+    factors = [(op.lhs, lhs, row), (op.rhs, rhs, column)]
+    if nest.variables and affine.coefficient(demanded, nest.variables[-1]) >= column.extent:
+        factors.reverse()
+    m, n = factors[0][2], factors[1][2]
+    bodies = Scope(top, (batch, m, depth)), Scope(top, (batch, depth, n)), Scope(top, (batch, m, n))
+    for (operand, side, free), scope in zip(factors, bodies, strict=False):
+        scope.yields = evaluator.element(operand, side.source(*map(affine.of, (batch, free, depth))), scope)
+    evaluator.given[op.result] = (bodies[2].argument(element_of(op.result)),)
+    coordinates = {variable: coordinate(variable) for variable in nest.variables}
+    finish(lambda index: tuple(affine.substitute(at, coordinates) for at in index), bodies[2])
+    top.close(kernel.MatmulOp, *bodies, detail=(batch.extent, m.extent, n.extent, depth.extent))

@@ -1,0 +1,57 @@
+"""Writes a function's schedule out as a `kernel.program`."""
+
+from collections.abc import Mapping, Sequence
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from shardpass.lowering.kernels.library import Library
+from shardpass.lowering.schedule.arena import plan_arena
+from shardpass.lowering.schedule.copies import remove_copies
+from shardpass.lowering.schedule.lifetimes import Timeline
+from shardpass.lowering.schedule.steps import Lister, Step, Storage, storage_for
+from shardpass.rewriting.editing import returned_by
+from shardpass_dialects import kernel
+from shardpass_dialects.tensors import int_attr
+
+_SIGNATURE = ("sym_name", "function_type", "arg_attrs", "res_attrs")
+
+
+def program_for(function: FuncOp, library: Library, devices: int) -> kernel.ProgramOp:
+    lister, arguments = Lister(library, devices), function.body.block.args
+    inputs = lister.bind(arguments, [storage_for(value, is_temporary=False) for value in arguments])
+    outputs = [storage_for(value, is_temporary=False) for value in returned_by(function.body)]
+    steps = remove_copies(lister.steps_into(function.body, outputs, function))
+    lifetimes = Timeline(steps).lifetimes
+    offsets, arena_bytes = plan_arena(lifetimes)
+
+    block = Block(arg_types=[kernel.BufferType.of(storage.buffer) for storage in (*inputs, *outputs)])
+    buffers: dict[Storage, SSAValue] = dict(zip((*inputs, *outputs), block.args, strict=True))
+    for storage in lifetimes:
+        if storage not in buffers:
+            literal = storage.literal
+            kind = kernel.AllocOp if literal is None else kernel.DataOp
+            properties = {"offset": int_attr(offsets[storage])} if literal is None else {"value": literal}
+            types = [kernel.BufferType.of(storage.buffer)]
+            block.add_op(op := kind.create(result_types=types, properties=properties, location=function.location))
+            buffers[storage] = op.results[0]
+    signature = {name: function.properties[name] for name in _SIGNATURE if name in function.properties}
+    return kernel.ProgramOp.create(
+        properties=signature | {"arena_bytes": int_attr(arena_bytes)},
+        attributes=function.attributes,
+        regions=[_region(steps, buffers, block, function)],
+        location=function.location,
+    )
+
+
+def _region(steps: Sequence[Step], buffers: Mapping[Storage, SSAValue], block: Block, origin: Operation) -> Region:
+    for step in steps:
+        op = step.kind.create(
+            operands=[buffers[storage] for storage in (*step.reads, *step.writes)],
+            properties=step.properties,
+            regions=[_region(body, buffers, Block(), step.origin) for body in step.bodies],
+            location=step.origin.location,
+        )
+        block.add_op(op)
+    block.add_op(kernel.YieldOp.create(location=origin.location))
+    return Region(block)

@@ -1,0 +1,166 @@
+"""Lists the steps of a fused function, with a buffer of its own for every tensor.
+
+Whatever overwrites a tensor works on a copy, which makes the steps plainly right. `copies` then removes what it can.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from shardpass.lowering.kernels.library import Library
+from shardpass.lowering.storage import buffer_for
+from shardpass.rewriting.combiners import combiner_name
+from shardpass.rewriting.editing import returned_by
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects import kernel
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.dense import DenseAttr
+from shardpass_dialects.elements import I64
+from shardpass_dialects.tensors import info_of
+
+
+@dataclass(eq=False)
+class Storage:
+    """Memory that has no address yet."""
+
+    buffer: kernel.Buffer
+    is_temporary: bool = True
+    """False for an argument, a result or a literal."""
+    literal: DenseAttr | None = None
+
+    @property
+    def bytes(self) -> int:
+        return (self.buffer.size or 0) * self.buffer.element.bytes
+
+
+@dataclass(eq=False)
+class Step:
+    """An op of the schedule, with `reads` and then `writes` as operands. A loop reads after its first body."""
+
+    kind: type[Operation]
+    origin: Operation
+    reads: Sequence[Storage]
+    writes: Sequence[Storage] = ()
+    properties: Mapping[str, Attribute] = field(default_factory=dict)
+    bodies: Sequence[list["Step"]] = ()
+
+
+def storage_for(value: SSAValue, is_temporary: bool = True) -> Storage:
+    return Storage(buffer_for(info_of(value)), is_temporary)
+
+
+def copies(origin: Operation, sources: Sequence[Storage], targets: Sequence[Storage]) -> list[Step]:
+    pairs = zip(sources, targets, strict=True)
+    return [Step(kernel.CopyOp, origin, [source], [target]) for source, target in pairs if source.bytes]
+
+
+@dataclass
+class Lister:
+    library: Library
+    devices: int
+    storages: dict[SSAValue, Storage] = field(default_factory=dict)
+
+    def of(self, values: Sequence[SSAValue]) -> list[Storage]:
+        return [self.storages[value] for value in values]
+
+    def bind(self, values: Sequence[SSAValue], storages: Sequence[Storage]) -> Sequence[Storage]:
+        self.storages.update(zip(values, storages, strict=True))
+        return storages
+
+    def define(self, values: Sequence[SSAValue]) -> Sequence[Storage]:
+        return self.bind(values, [storage_for(value) for value in values])
+
+    def steps(self, block: Block) -> list[Step]:
+        steps: list[Step] = []
+        for op in list(block.ops)[:-1]:
+            if type(op) not in _RULES:
+                raise error_at(op, f"{op.name} is outside a kernel.fusion; run shardpass-fuse first")
+            steps += _RULES[type(op)](self, op)
+        return steps
+
+    def steps_into(self, region: Region, targets: Sequence[Storage], origin: Operation) -> list[Step]:
+        """The steps of `region`, ending with what it returns in `targets`."""
+        return self.steps(region.block) + copies(origin, self.of(returned_by(region)), targets)
+
+
+def _literal(lister: Lister, op: hlo.ConstantOp) -> list[Step]:
+    lister.bind(op.results, [Storage(buffer_for(info_of(op.output)), False, op.value)])
+    return []
+
+
+def _alias(lister: Lister, op: Operation) -> list[Step]:
+    lister.bind(op.results, lister.of(op.operands))
+    return []
+
+
+def _launch(lister: Lister, op: kernel.FusionOp) -> list[Step]:
+    name, updated, workspace = lister.library.kernel_for(op)
+    inputs, outputs = lister.of(op.operands), lister.define(op.results)
+    read_count = len(inputs) - updated
+    launch = Step(kernel.LaunchOp, op, inputs[:read_count], [*outputs, *map(Storage, workspace)], {"callee": name})
+    return [*copies(op, inputs[read_count:], outputs[:updated]), launch]
+
+
+def _loop(lister: Lister, op: hlo.WhileOp) -> list[Step]:
+    """State that the body passes on unchanged stays where it is."""
+    initial, returned = lister.of(op.operands), returned_by(op.body)
+    changing = [at for at, argument in enumerate(op.body.block.args) if returned[at] is not argument]
+    state = [Storage(storage.buffer) if at in changing else storage for at, storage in enumerate(initial)]
+    for values in (op.cond.block.args, op.body.block.args, op.results):
+        lister.bind(values, state)
+    cond, body = lister.steps(op.cond.block), lister.steps(op.body.block)
+    targets = [state[at] for at in changing]
+    staged = [Storage(target.buffer) for target in targets]  # the body may permute its state
+    body += copies(op, lister.of([returned[at] for at in changing]), staged) + copies(op, staged, targets)
+    loop = Step(kernel.WhileOp, op, lister.of(returned_by(op.cond)), bodies=(cond, body))
+    return [*copies(op, [initial[at] for at in changing], targets), loop]
+
+
+def _case(lister: Lister, op: hlo.CaseOp) -> list[Step]:
+    results = lister.define(op.results)
+    branches = [lister.steps_into(branch, results, op) for branch in op.branches]
+    return [Step(kernel.CaseOp, op, lister.of(op.operands), bodies=branches)]
+
+
+_COLLECTIVE_PROPERTIES = {
+    "all_gather_dim": "concat_dimension",
+    "concat_dimension": "concat_dimension",
+    "scatter_dimension": "split_dimension",
+    "split_dimension": "split_dimension",
+    "replica_groups": "groups",
+    "source_target_pairs": "groups",
+}
+
+
+def _collective(lister: Lister, op: hlo.CollectiveOp) -> list[Step]:
+    properties = {ours: op.properties[name] for name, ours in _COLLECTIVE_PROPERTIES.items() if name in op.properties}
+    properties |= {"kind": StringAttr(op.name.partition(".")[2]), "shard": op.operands[0].type}
+    groups = properties["groups"]
+    assert isinstance(groups, DenseAttr)
+    if not groups.array().size and not isinstance(op, hlo.CollectivePermuteOp):
+        properties["groups"] = DenseAttr.from_array(np.arange(lister.devices)[None], I64)
+    elif (groups.array() < 0).any():
+        raise error_at(op, "replica groups of different sizes cannot be compiled; the numpy backend runs them")
+    if op.regions:
+        properties |= {
+            "combiner": StringAttr(combiner_name(op.regions[0]) or ""),
+            "combine": lister.library.combiner_for(op),
+        }
+    return [Step(kernel.CollectiveOp, op, lister.of(op.operands), lister.define(op.results), properties)]
+
+
+_RULES: dict[type[Operation], Callable[[Lister, Any], list[Step]]] = {
+    kernel.FusionOp: _launch,
+    hlo.ConstantOp: _literal,
+    **dict.fromkeys((hlo.ReshapeOp, hlo.BitcastConvertOp, hlo.OptimizationBarrierOp), _alias),
+    hlo.WhileOp: _loop,
+    hlo.CaseOp: _case,
+    **dict.fromkeys((hlo.AllGatherOp, hlo.AllReduceOp, hlo.ReduceScatterOp, hlo.AllToAllOp), _collective),
+    **dict.fromkeys((hlo.CollectivePermuteOp, hlo.CollectiveBroadcastOp), _collective),
+}
+SCHEDULED = frozenset(_RULES)
+"""The ops that may stand outside a fusion."""

@@ -1,0 +1,20 @@
+"""Rewrites core StableHLO into the few shapes that fusion and kernels know."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from shardpass.lowering.simplify import collectives, contractions, degenerate, windows
+from shardpass.rewriting.rules import Rule, rewrite
+
+_TABLES = (degenerate.RULES, windows.RULES, collectives.RULES, contractions.RULES)
+_RULES = {kind: [rule for table in _TABLES for rule in table.get(kind, ())] for table in _TABLES for kind in table}
+
+
+def simplify(module: ModuleOp) -> None:
+    rewrite(module, _rules_for)
+
+
+def _rules_for(op: Operation) -> Sequence[Rule]:
+    return (degenerate.empty_results,) if degenerate.has_only_empty_results(op) else _RULES.get(type(op), ())
