@@ -76,8 +76,11 @@ _ALL = (
     Element("complex<f64>", Kind.COMPLEX, 128, builtin.ComplexType(builtin.f64), "complex128"),
 )
 
+INDEX = Element("index", Kind.SIGNED, 64, builtin.IndexType(), "int64")
+"""Only for attributes, such as the layouts of a custom call."""
+
 BY_NAME = {element.name: element for element in _ALL}
-BY_TYPE = {element.type: element for element in _ALL}
+BY_TYPE = {element.type: element for element in (*_ALL, INDEX)}
 BY_DTYPE = {element.dtype: element for element in _ALL}
 
 I1, I8, I16, I32, I64 = (BY_NAME[f"i{bits}"] for bits in (1, 8, 16, 32, 64))

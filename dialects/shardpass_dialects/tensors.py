@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 
-from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, TensorType, i64
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, TensorType, TupleType, UnrankedTensorType, i64
 from xdsl.ir import Attribute, SSAValue
 
 from shardpass_dialects.elements import BY_TYPE, Element
@@ -28,6 +28,9 @@ class TensorInfo(NamedTuple):
     def bytes(self) -> int:
         return self.size * self.element.bytes
 
+    def __str__(self) -> str:
+        return "tensor<" + "".join("?x" if size < 0 else f"{size}x" for size in self.shape) + f"{self.element}>"
+
 
 @functools.cache
 def _tensor(shape: Shape, element: Element) -> TensorType:
@@ -48,6 +51,15 @@ def info_of_type(type_: Attribute) -> TensorInfo:
 def is_tensor(value: SSAValue) -> bool:
     """False for tuples and tokens."""
     return type(value.type) is TensorType
+
+
+def is_static(type_: Attribute) -> bool:
+    """False if the type has a dimension or a rank that is known only at run time."""
+    if type(type_) is TensorType:
+        return min(info_of_type(type_).shape, default=0) >= 0
+    if isinstance(type_, TupleType):
+        return all(map(is_static, type_.types))
+    return not isinstance(type_, UnrankedTensorType)
 
 
 def info_of(value: SSAValue) -> TensorInfo:

@@ -1,5 +1,6 @@
-"""The `sdy` dialect."""
+"""The `sdy` dialect of Shardy."""
 
+from shardpass_dialects.operation import dialect_of
 from shardpass_dialects.sdy.annotations import (
     ConstantOp,
     DataFlowEdgeOp,
@@ -17,6 +18,7 @@ from shardpass_dialects.sdy.attributes import (
     ManualAxesAttr,
     MeshAttr,
     OpShardingRuleAttr,
+    PropagationEdgesAttr,
     TensorShardingAttr,
     TensorShardingPerValueAttr,
 )
@@ -31,18 +33,24 @@ from shardpass_dialects.sdy.collectives import (
     ReplicatedToUnreducedOp,
     ShardedToUnreducedOp,
 )
-from shardpass_dialects.sdy.computations import ManualComputationOp, NamedComputationOp, ReturnOp
+from shardpass_dialects.sdy.computations import ComputationOp, ManualComputationOp, NamedComputationOp, ReturnOp
 from shardpass_dialects.sdy.lookup import SHARDING, SHARDING_RULE, meshes_of, result_sharding, sharding_of
 from shardpass_dialects.sdy.values import (
     AllToAllParam,
+    AxisEdges,
     AxisRef,
     DimensionSharding,
+    EdgeEnd,
     Mesh,
     OpShardingRule,
+    PropagationStep,
     TensorSharding,
 )
 
+SDY = dialect_of("sdy", globals().values())
+
 __all__ = [
+    "SDY",
     "SHARDING",
     "SHARDING_RULE",
     "AllGatherOp",
@@ -51,13 +59,16 @@ __all__ = [
     "AllToAllOp",
     "AllToAllParam",
     "AllToAllParamListAttr",
+    "AxisEdges",
     "AxisRef",
     "AxisRefListAttr",
     "CollectiveOp",
     "CollectivePermuteOp",
+    "ComputationOp",
     "ConstantOp",
     "DataFlowEdgeOp",
     "DimensionSharding",
+    "EdgeEnd",
     "FuncDataFlowEdgeOp",
     "ListOfAxisRefListsAttr",
     "ManualAxesAttr",
@@ -69,6 +80,8 @@ __all__ = [
     "OpShardingRule",
     "OpShardingRuleAttr",
     "PropagationBarrierOp",
+    "PropagationEdgesAttr",
+    "PropagationStep",
     "ReduceScatterOp",
     "ReplicatedToUnreducedOp",
     "ReshardOp",

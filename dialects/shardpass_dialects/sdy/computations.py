@@ -1,8 +1,11 @@
 """Ops that hold a computation with shardings at its boundary."""
 
-from xdsl.dialects.builtin import StringAttr
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.ir import Attribute
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_op_definition,
     opt_prop_def,
     prop_def,
@@ -11,41 +14,149 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
+from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
-from shardpass_dialects.sdy.attributes import (
-    ManualAxesAttr,
-    TensorShardingPerValueAttr,
+from shardpass_dialects.operation import CustomOp, Scope
+from shardpass_dialects.rules import require, require_types, returned
+from shardpass_dialects.sdy.attributes import ManualAxesAttr, TensorShardingPerValueAttr
+from shardpass_dialects.sdy.invariants import check_axis_name, check_free, check_shardings, mesh_in, shard_count
+from shardpass_dialects.sdy.values import Mesh, TensorSharding
+from shardpass_dialects.syntax import (
+    ATTRIBUTES,
+    CALL_OPERANDS,
+    FUNCTION_TYPE,
+    OPERAND_TYPES,
+    OPERANDS,
+    STRING,
+    Clause,
+    Draft,
+    Notation,
+    Syntax,
+    bare,
+    print_arguments,
+    prop,
+    read_arguments,
 )
+from shardpass_dialects.tensors import info_of_type, tensor
 
 
 @irdl_op_definition
-class ReturnOp(IRDLOperation):
+class ReturnOp(CustomOp):
     name = "sdy.return"
 
     inputs = var_operand_def()
     traits = traits_def(IsTerminator())
 
+    SYNTAX: ClassVar = Syntax(ATTRIBUTES, OPERANDS, OPERAND_TYPES)
+    TENSORS_ONLY: ClassVar = False
 
-@irdl_op_definition
-class ManualComputationOp(IRDLOperation):
-    name = "sdy.manual_computation"
+
+class ComputationOp(CustomOp):
+    """Its body uses no value from outside."""
 
     inputs = var_operand_def()
     outputs = var_result_def()
+    body = region_def()
+
+    TENSORS_ONLY: ClassVar = False
+    TERMINATOR: ClassVar = ReturnOp.name
+
+
+def _parse_body(draft: Draft) -> None:
+    draft.regions.append(draft.parser.parse_region(read_arguments(draft.parser)))
+
+
+def _print_body(printer: Printer, op: ComputationOp) -> None:
+    printer.print_string(" ")
+    print_arguments(printer, op.body.block.args)
+    printer.print_string(" ")
+    printer.print_region(op.body, print_entry_block_args=False)
+
+
+_BODY = Clause(_parse_body, _print_body)
+_SHARDINGS = Notation(
+    lambda parser: TensorShardingPerValueAttr.of(TensorShardingPerValueAttr.read_list(parser)),
+    TensorShardingPerValueAttr.spell_list,
+)
+
+
+def _local_type(type_: Attribute, sharding: TensorSharding, mesh: Mesh, manual_axes: Sequence[str]) -> Attribute:
+    """What the body of a manual computation sees of a value."""
+    if type(type_) is not TensorType or mesh.is_maximal:
+        return type_
+    (shape, element), local = info_of_type(type_), []
+    for size, dim in zip(shape, sharding.dims, strict=True):
+        is_free = [axis.name not in manual_axes for axis in dim.axes]
+        require(is_free == sorted(is_free), "manual axes must come before free axes in each dimension")
+        shards = shard_count(dim.axes[: is_free.count(False)], mesh)
+        require(size < 0 or size % shards == 0, f"the manual axes cannot split size {size} into {shards} equal parts")
+        local.append(size if size < 0 else size // shards)
+    return tensor(local, element)
+
+
+@irdl_op_definition
+class ManualComputationOp(ComputationOp):
+    name = "sdy.manual_computation"
+
     in_shardings = prop_def(TensorShardingPerValueAttr)
     out_shardings = prop_def(TensorShardingPerValueAttr)
     manual_axes = prop_def(ManualAxesAttr)
-    body = region_def()
+
+    SYNTAX: ClassVar = Syntax(
+        CALL_OPERANDS,
+        prop(" in_shardings=", "in_shardings", _SHARDINGS),
+        prop(" out_shardings=", "out_shardings", _SHARDINGS),
+        prop(" manual_axes=", "manual_axes", bare(ManualAxesAttr)),
+        _BODY,
+        ATTRIBUTES,
+        FUNCTION_TYPE,
+    )
+
+    def check_in(self, scope: Scope) -> None:
+        manual_axes = self.manual_axes.data
+        check_free(manual_axes, scope.manual_axes)
+        for role, shardings, types, what, inner in (
+            ("operand", self.in_shardings.data, self.operand_types, "the body's arguments", self.body.block.args),
+            ("result", self.out_shardings.data, self.result_types, "the values returned", returned(self.body)),
+        ):
+            check_shardings(role, shardings, types, scope)
+            pairs = zip(types, shardings, strict=False)
+            require_types(what, inner, [_local_type(type_, at, mesh_in(scope, at), manual_axes) for type_, at in pairs])
+        meshes = {mesh_in(scope, sharding) for sharding in self.in_shardings.data + self.out_shardings.data}
+        if not meshes:
+            is_empty = isinstance(self.body.block.first_op, ReturnOp)
+            require(is_empty or not manual_axes, "needs a sharding to name the mesh of its manual axes")
+        elif manual_axes:
+            meshes = {Mesh(mesh.axes) for mesh in meshes - {Mesh()}} or meshes
+            require(len(meshes) == 1, "all of its shardings must be on one mesh")
+            for name in manual_axes:
+                check_axis_name(name, *meshes)
 
 
 @irdl_op_definition
-class NamedComputationOp(IRDLOperation):
+class NamedComputationOp(ComputationOp):
     name = "sdy.named_computation"
 
-    inputs = var_operand_def()
-    outputs = var_result_def()
     in_shardings = opt_prop_def(TensorShardingPerValueAttr)
     out_shardings = opt_prop_def(TensorShardingPerValueAttr)
-    body = region_def()
     computation_name = prop_def(StringAttr, prop_name="name")
+
+    SYNTAX: ClassVar = Syntax(
+        prop("<", "name", STRING),
+        ">",
+        CALL_OPERANDS,
+        prop(" in_shardings=", "in_shardings", _SHARDINGS, optional=True),
+        prop(" out_shardings=", "out_shardings", _SHARDINGS, optional=True),
+        _BODY,
+        ATTRIBUTES,
+        FUNCTION_TYPE,
+    )
+
+    def check_in(self, scope: Scope) -> None:
+        require_types("the body's arguments", self.body.block.args, self.operand_types)
+        require_types("the values returned", returned(self.body), self.result_types)
+        if self.in_shardings is not None:
+            check_shardings("operand", self.in_shardings.data, self.operand_types, scope)
+        if self.out_shardings is not None:
+            check_shardings("result", self.out_shardings.data, self.result_types, scope)

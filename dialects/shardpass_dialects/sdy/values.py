@@ -61,3 +61,22 @@ class OpShardingRule(NamedTuple):
     permutation: tuple[int, ...] = ()
     blocked_propagation: tuple[int, ...] = ()
     is_custom: bool = False
+
+
+class EdgeEnd(NamedTuple):
+    kind: str
+    """`operand` or `result`."""
+    number: int
+
+
+class AxisEdges(NamedTuple):
+    axis: AxisRef
+    source: EdgeEnd
+    targets: tuple[EdgeEnd, ...]
+
+
+class PropagationStep(NamedTuple):
+    """The axes that crossed an op in one step of propagation, as Shardy's debugging output records them."""
+
+    number: int
+    edges: tuple[AxisEdges, ...]

@@ -1,0 +1,87 @@
+"""The base classes of the StableHLO, chlo and sdy ops."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, NamedTuple, Self
+
+from xdsl.dialects.builtin import I32, I64, BoolAttr, DenseArrayBase, IntegerAttr, TensorType
+from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.irdl import IRDLOperation, irdl_to_attr_constraint
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from shardpass_dialects.syntax import Syntax
+from shardpass_dialects.tensors import is_static
+
+# Constraints on properties. Building one from a type hint is slow, so each is built once.
+BOOL = irdl_to_attr_constraint(BoolAttr)
+INT = irdl_to_attr_constraint(IntegerAttr[I64])
+INT32 = irdl_to_attr_constraint(IntegerAttr[I32])
+INTS = irdl_to_attr_constraint(DenseArrayBase[I64])
+
+
+class Scope(NamedTuple):
+    """What surrounds an op."""
+
+    symbols: Mapping[str, Operation]
+    manual_axes: frozenset[str] = frozenset()
+
+
+class Op(IRDLOperation):
+    """An op that is written in generic form."""
+
+    TENSORS_ONLY: ClassVar[bool] = True
+    """False if operands or results may be tuples or tokens."""
+    TERMINATOR: ClassVar[str] = "stablehlo.return"
+    """The op that ends each of its regions."""
+
+    def check(self) -> None:
+        """The op's own rules, for static shapes.
+
+        The outcome is shared by all ops with the same types, properties and region signatures: read nothing else.
+        """
+
+    def check_in(self, scope: Scope) -> None:
+        """Rules that look at other ops."""
+
+    def result_names(self) -> Sequence[str]:
+        """What MLIR calls the results in print; none for numbers."""
+        return ()
+
+    def argument_names(self) -> Sequence[str]:
+        """What MLIR calls the arguments of each region; none for `%arg0`, `%arg1`..."""
+        return ()
+
+    def verify_(self) -> None:
+        types = [*self.operand_types, *self.result_types]
+        for region in self.regions:
+            last = region.block.last_op if len(region.blocks) == 1 else None
+            if last is None or last.name != self.TERMINATOR:
+                raise VerifyException(f"each region must be one block that ends in {self.TERMINATOR}")
+            types += [*region.block.arg_types, *last.operand_types]
+        for type_ in types if self.TENSORS_ONLY else ():
+            if type(type_) is not TensorType:
+                raise VerifyException(f"works on ranked tensors, not on {type_}")
+        if all(map(is_static, types)):
+            self.check()
+
+
+class CustomOp(Op):
+    """An op that also has a custom syntax."""
+
+    SYNTAX: ClassVar[Syntax]
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.SYNTAX.parse(parser, cls)
+
+    def print(self, printer: Printer) -> None:
+        self.SYNTAX.print(printer, self)
+
+
+def dialect_of(name: str, definitions: Iterable[object]) -> Dialect:
+    """The dialect of the ops and attributes among `definitions` that bear its name."""
+    classes = [kind for kind in definitions if isinstance(kind, type)]
+    own = [kind for kind in classes if str(vars(kind).get("name")).startswith(f"{name}.")]
+    ops = [kind for kind in own if issubclass(kind, Operation)]
+    return Dialect(name, ops, [kind for kind in own if issubclass(kind, Attribute)])

@@ -1,0 +1,159 @@
+"""Ops that take a shape as an operand."""
+
+from typing import ClassVar
+
+from xdsl.dialects.builtin import DenseArrayBase
+from xdsl.ir import SSAValue
+from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def
+
+from shardpass_dialects.elements import I32
+from shardpass_dialects.operation import BOOL, INT, INTS, CustomOp, Op
+from shardpass_dialects.rules import INTEGERS, require_dims, require_kind, require_shape, require_tensor
+from shardpass_dialects.stablehlo.attributes import ConvDimensionNumbersAttr, GatherDimensionNumbersAttr
+from shardpass_dialects.stablehlo.linear_algebra import PRECISIONS
+from shardpass_dialects.stablehlo.movement import check_broadcast, check_reshape
+from shardpass_dialects.syntax import INT_LIST, INTEGER, prop, usual
+from shardpass_dialects.tensors import element_of, ints, shape_of
+
+
+def _check_sizes(of: SSAValue, *vectors: SSAValue) -> None:
+    """Each of `vectors` has one integer for each dimension."""
+    for vector in vectors:
+        require_kind("a vector of sizes", vector, INTEGERS)
+        require_shape("a vector of sizes", vector, [len(shape_of(of))])
+
+
+@irdl_op_definition
+class DynamicIotaOp(CustomOp):
+    name = "stablehlo.dynamic_iota"
+
+    output_shape = operand_def()
+    result = result_def()
+    iota_dimension = prop_def(INT)
+
+    SYNTAX: ClassVar = usual(prop(", dim = ", "iota_dimension", INTEGER))
+
+    def check(self) -> None:
+        _check_sizes(self.result, self.output_shape)
+        require_dims("dim", [self.iota_dimension.value.data], len(shape_of(self.result)))
+
+
+@irdl_op_definition
+class DynamicBroadcastInDimOp(CustomOp):
+    name = "stablehlo.dynamic_broadcast_in_dim"
+
+    operand = operand_def()
+    output_dimensions = operand_def()
+    result = result_def()
+    broadcast_dimensions = prop_def(INTS)
+    known_expanding_dimensions = opt_prop_def(INTS)
+    known_nonexpanding_dimensions = opt_prop_def(INTS)
+
+    SYNTAX: ClassVar = usual(prop(", dims = ", "broadcast_dimensions", INT_LIST))
+
+    def check(self) -> None:
+        _check_sizes(self.result, self.output_dimensions)
+        check_broadcast(self.operand, self.result, ints(self.broadcast_dimensions))
+
+
+@irdl_op_definition
+class DynamicReshapeOp(CustomOp):
+    name = "stablehlo.dynamic_reshape"
+
+    operand = operand_def()
+    output_shape = operand_def()
+    result = result_def()
+
+    SYNTAX: ClassVar = usual()
+
+    def check(self) -> None:
+        _check_sizes(self.result, self.output_shape)
+        check_reshape(self.operand, self.result)
+
+
+@irdl_op_definition
+class DynamicPadOp(CustomOp):
+    name = "stablehlo.dynamic_pad"
+
+    operand = operand_def()
+    padding_value = operand_def()
+    edge_padding_low = operand_def()
+    edge_padding_high = operand_def()
+    interior_padding = operand_def()
+    result = result_def()
+
+    SYNTAX: ClassVar = usual()
+
+    def check(self) -> None:
+        require_tensor("the padding value", self.padding_value, (), element_of(self.operand))
+        _check_sizes(self.operand, *self.operands[2:])
+
+
+@irdl_op_definition
+class RealDynamicSliceOp(CustomOp):
+    name = "stablehlo.real_dynamic_slice"
+
+    operand = operand_def()
+    start_indices = operand_def()
+    limit_indices = operand_def()
+    strides = operand_def()
+    result = result_def()
+
+    SYNTAX: ClassVar = usual()
+
+    def check(self) -> None:
+        _check_sizes(self.operand, *self.operands[1:])
+
+
+@irdl_op_definition
+class SetDimensionSizeOp(CustomOp):
+    name = "stablehlo.set_dimension_size"
+
+    operand = operand_def()
+    size = operand_def()
+    result = result_def()
+    dimension = prop_def(INT)
+
+    SYNTAX: ClassVar = usual(prop(", dim = ", "dimension", INTEGER))
+
+    def check(self) -> None:
+        require_tensor("the size", self.size, (), I32)
+        require_dims("dim", [self.dimension.value.data], len(shape_of(self.operand)))
+
+
+@irdl_op_definition
+class DynamicGatherOp(Op):
+    name = "stablehlo.dynamic_gather"
+
+    operand = operand_def()
+    start_indices = operand_def()
+    slice_sizes = operand_def()
+    result = result_def()
+    dimension_numbers = prop_def(GatherDimensionNumbersAttr)
+    indices_are_sorted = opt_prop_def(BOOL)
+
+    def check(self) -> None:
+        require_kind("the indices", self.start_indices, INTEGERS)
+        _check_sizes(self.operand, self.slice_sizes)
+
+
+@irdl_op_definition
+class DynamicConvOp(Op):
+    name = "stablehlo.dynamic_conv"
+
+    lhs = operand_def()
+    rhs = operand_def()
+    padding = operand_def()
+    result = result_def()
+    dimension_numbers = prop_def(ConvDimensionNumbersAttr)
+    window_strides = opt_prop_def(INTS)
+    lhs_dilation = opt_prop_def(INTS)
+    rhs_dilation = opt_prop_def(INTS)
+    window_reversal = opt_prop_def(DenseArrayBase)
+    feature_group_count = prop_def(INT)
+    batch_group_count = prop_def(INT)
+    precision_config = opt_prop_def(PRECISIONS)
+
+    def check(self) -> None:
+        require_kind("the padding", self.padding, INTEGERS)
+        require_shape("the padding", self.padding, [len(shape_of(self.lhs)) - 2, 2])

@@ -1,0 +1,128 @@
+"""Ops that talk to the host or to other programs, ordered by tokens and futures."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.ir import SSAValue
+from xdsl.irdl import (
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    result_def,
+    var_operand_def,
+    var_result_def,
+)
+
+from shardpass_dialects.dense import DenseAttr
+from shardpass_dialects.operation import BOOL, CustomOp, Op
+from shardpass_dialects.rules import require, require_types, returned
+from shardpass_dialects.stablehlo.attributes import ChannelHandleAttr, FutureType, TokenType
+from shardpass_dialects.syntax import ONE_TYPE, usual
+
+
+def _require_tokens(what: str, values: Sequence[SSAValue]) -> None:
+    require(values and all(isinstance(value.type, TokenType) for value in values), f"{what} must be a token")
+
+
+class _JoinOp(CustomOp):
+    result = result_def()
+
+    SYNTAX: ClassVar = usual(types=ONE_TYPE)
+    TENSORS_ONLY: ClassVar = False
+
+    def check(self) -> None:
+        _require_tokens("each operand and the result", [*self.operands, self.result])
+
+
+@irdl_op_definition
+class AfterAllOp(_JoinOp):
+    name = "stablehlo.after_all"
+
+    inputs = var_operand_def()
+
+
+@irdl_op_definition
+class CreateTokenOp(_JoinOp):
+    name = "stablehlo.create_token"
+
+
+class _TransferOp(Op):
+    TENSORS_ONLY: ClassVar = False
+
+    def check(self) -> None:
+        _require_tokens("the last operand", self.operands[-1:])
+        _require_tokens("the last result", self.results[-1:])
+
+
+@irdl_op_definition
+class InfeedOp(_TransferOp):
+    name = "stablehlo.infeed"
+
+    token = operand_def()
+    outputs = var_result_def()
+    infeed_config = opt_prop_def(StringAttr)
+    layout = opt_prop_def(ArrayAttr)
+
+
+@irdl_op_definition
+class OutfeedOp(_TransferOp):
+    name = "stablehlo.outfeed"
+
+    inputs = var_operand_def()
+    token = operand_def()
+    result = result_def()
+    outfeed_config = opt_prop_def(StringAttr)
+
+
+class _ChannelOp(_TransferOp):
+    channel_handle = prop_def(ChannelHandleAttr)
+    is_host_transfer = opt_prop_def(BOOL)
+    source_target_pairs = opt_prop_def(DenseAttr)
+
+
+@irdl_op_definition
+class SendOp(_ChannelOp):
+    name = "stablehlo.send"
+
+    inputs = var_operand_def()
+    token = operand_def()
+    result = result_def()
+
+
+@irdl_op_definition
+class RecvOp(_ChannelOp):
+    name = "stablehlo.recv"
+
+    token = operand_def()
+    outputs = var_result_def()
+
+
+@irdl_op_definition
+class AsyncStartOp(Op):
+    name = "stablehlo.async_start"
+
+    inputs = var_operand_def()
+    result = result_def()
+    body = region_def()
+
+    TENSORS_ONLY: ClassVar = False
+
+    def check(self) -> None:
+        require_types("the body's arguments", self.body.block.args, self.operand_types)
+        require_types("the results", self.results, [FutureType(ArrayAttr(x.type for x in returned(self.body)))])
+
+
+@irdl_op_definition
+class AsyncDoneOp(Op):
+    name = "stablehlo.async_done"
+
+    operand = operand_def()
+    outputs = var_result_def()
+
+    TENSORS_ONLY: ClassVar = False
+
+    def check(self) -> None:
+        require_types("the operands", self.operands, [FutureType(ArrayAttr(self.result_types))])

@@ -1,0 +1,144 @@
+"""Finds passes by name, and runs them on a module."""
+
+import dataclasses
+import functools
+import importlib
+import os
+import re
+import shlex
+import time
+import typing
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from shardpass.text import verify
+from shardpass.text.errors import Error
+from shardpass.text.fast import paused_garbage_collector
+from shardpass.text.parser import new_context
+from shardpass_dialects.spelling import did_you_mean
+
+Passes = str | ModulePass | Iterable[str | ModulePass]
+
+_NESTING = re.compile(r"\s*(?:builtin\.module|func\.func|any)\s*\(")
+_PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")
+_COMMA_BEFORE_OPTION = re.compile(r",\s*(?=[\w-]+=)")
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
+
+
+@functools.cache
+def known_passes() -> dict[str, type[ModulePass]]:
+    exported = vars(importlib.import_module("shardpass.passes")).values()
+    classes = [kind for kind in exported if isinstance(kind, type) and issubclass(kind, ModulePass)]
+    return {kind.name: kind for kind in sorted(classes, key=lambda kind: kind.name)}
+
+
+def options_of(kind: type[ModulePass]) -> dict[str, dataclasses.Field[Any]]:
+    """A pass's fields, by the names that the command line gives them."""
+    return {field.name.replace("_", "-"): field for field in dataclasses.fields(kind) if field.init}
+
+
+def _convert(text: str, hint: Any) -> Any:
+    """Raises `ValueError` if `text` is no value of the type `hint`."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is tuple:
+        return tuple(_convert(part, arguments[0]) for part in text.split(",") if part)
+    choices = _TRUTH if hint is bool else {str(choice): choice for choice in arguments if origin is typing.Literal}
+    if not choices:
+        return _convert(text, arguments[0]) if arguments else hint(text)
+    if (key := text.lower() if hint is bool else text) not in choices:
+        raise ValueError(f"expected {'true or false' if hint is bool else ' or '.join(choices)}")
+    return choices[key]
+
+
+def _make_pass(name: str, options: str) -> ModulePass:
+    if name not in known_passes():
+        raise Error(f"error: there is no pass '{name}'{did_you_mean(name, known_passes())}")
+    kind, given = known_passes()[name], {}
+    fields, hints = options_of(kind), typing.get_type_hints(kind)
+    try:
+        for word in shlex.split(_COMMA_BEFORE_OPTION.sub(" ", options)):
+            option, has_value, text = word.partition("=")
+            if (field := fields.get(option.replace("_", "-"))) is None:
+                hint = did_you_mean(option, fields) or f"; it takes {', '.join(fields) or 'none'}"
+                raise Error(f"error: the pass '{name}' has no option '{option}'{hint}")
+            given[field.name] = _convert(text if has_value else "true", hints[field.name])
+        return kind(**given)
+    except (TypeError, ValueError) as problem:
+        raise Error(f"error: bad options '{options}' for the pass '{name}': {problem}") from None
+
+
+def _parse_pipeline(text: str) -> Iterator[ModulePass]:
+    """Reads `a,b{x=1}`. MLIR's `builtin.module(...)` and `func.func(...)` may enclose any part, and change nothing."""
+    position = depth = 0
+    while position < len(text):
+        if match := _NESTING.match(text, position):
+            position, depth = match.end(), depth + 1
+        elif match := _PASS.match(text, position):
+            yield _make_pass(match[1], match[2] or "")
+            position = match.end()
+        elif text[position] in ", \t\n" or (text[position] == ")" and depth):
+            position, depth = position + 1, depth - (text[position] == ")")
+        else:
+            raise Error(f"error: cannot read the pipeline '{text}' from '{text[position:]}' on; write a,b{{option=1}}")
+    if depth:
+        raise Error(f"error: the pipeline '{text}' lacks a ')'")
+
+
+def passes_in(passes: Passes) -> list[ModulePass]:
+    if isinstance(passes, str):
+        return list(_parse_pipeline(passes))
+    if isinstance(passes, ModulePass):
+        return [passes]
+    if not isinstance(passes, Iterable):
+        hint = f"; write {passes.__name__}()" if isinstance(passes, type) else ""
+        raise Error(f"error: expected a pass or the name of one, not {passes!r}{hint}")
+    return [found for part in passes for found in passes_in(part)]
+
+
+def _stages(passes: Iterable[ModulePass]) -> Iterator[ModulePass]:
+    """A pass that only runs others lists them in a method `stages`, so that each can be timed and verified."""
+    for found in passes:
+        stages = getattr(found, "stages", None)
+        yield from (found,) if stages is None else _stages(stages())
+
+
+def _verify_after(module: ModuleOp, passes: list[ModulePass]) -> None:
+    try:
+        verify(module)
+    except Error as error:
+        names = ", ".join(f"'{found.name}'" for found in passes)
+        raise Error(f"{error}\nnote: the module was valid before {names}") from None
+
+
+def apply(
+    module: ModuleOp,
+    passes: Passes,
+    *,
+    verify_each: bool = False,
+    after_each: Callable[[ModulePass, float], None] | None = None,
+) -> None:
+    """Runs passes on `module` in place. It is verified before the first and after the last.
+
+    Args:
+        passes: A pipeline such as `"a,b{option=value}"`, a pass object, or a list of either.
+        verify_each: Whether to verify after every pass. Setting `SHARDPASS_VERIFY_EACH=1` does the same.
+        after_each: Is called with each pass that has run, and the seconds it took.
+    """
+    if not isinstance(module, ModuleOp):
+        raise Error(f"error: passes run on what shardpass.parse returns, not on a {type(module).__name__}")
+    stages, context = list(_stages(passes_in(passes))), new_context()
+    verify_each = verify_each or os.environ.get("SHARDPASS_VERIFY_EACH") == "1"
+    with paused_garbage_collector():
+        verify(module)
+        for stage in stages:
+            start = time.perf_counter()
+            stage.apply(context, module)
+            if after_each:
+                after_each(stage, time.perf_counter() - start)
+            if verify_each:
+                _verify_after(module, [stage])
+        if stages and not verify_each:
+            _verify_after(module, stages)

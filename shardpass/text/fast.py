@@ -1,0 +1,85 @@
+"""Short cuts for the loops that touch every op. They know xDSL's private fields, so they stay in this package."""
+
+import contextlib
+import gc
+from collections.abc import Iterator, Sequence
+
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+
+
+@contextlib.contextmanager
+def paused_garbage_collector() -> Iterator[None]:
+    """Building IR allocates many linked objects and frees few, so collections would only scan them over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def form_of(op: Operation) -> tuple[object, ...]:
+    """The op's class, types and properties. These are interned, so their `id`s make a quick key.
+
+    Whoever keeps such a key must keep the form too, or the `id`s could be given to other objects.
+    """
+    return (
+        type(op),
+        *[operand._type for operand in op._operands],
+        None,
+        *[result._type for result in op.results],
+        *op.properties,
+        *op.properties.values(),
+    )
+
+
+def operands_of(op: Operation) -> tuple[SSAValue, ...]:
+    return op._operands
+
+
+def ops_of(block: Block) -> list[Operation]:
+    ops, op = [], block._first_op
+    while op is not None:
+        ops.append(op)
+        op = op._next_op
+    return ops
+
+
+def append(block: Block, op: Operation) -> None:
+    last = block._last_op
+    op.parent, op._prev_op, block._last_op = block, last, op
+    if last is None:
+        block._first_op = op
+    else:
+        last._next_op = op
+
+
+def copy_of(model: Operation, operands: Sequence[SSAValue], location: LocationAttr) -> Operation:
+    """An op like `model`, on other operands. The regions of `model` must use no value from outside."""
+    op = object.__new__(type(model))
+    uses = []
+    for index, operand in enumerate(operands):
+        following = operand.first_use
+        operand.first_use = use = Use(op, index, None, following)
+        if following is not None:
+            following._prev_use = use
+        uses.append(use)
+    op._operands, op._operand_uses = SSAValues(operands), tuple(uses)
+    op.results = SSAValues([OpResult(result._type, op, result.index) for result in model.results])
+    op.properties, op.attributes, op.location = model.properties.copy(), model.attributes.copy(), location
+    op.parent = op._next_op = op._prev_op = None
+    for region in model.regions:
+        op.add_region(Region([_copy_of_block(block, location) for block in region.blocks]))
+    return op
+
+
+def _copy_of_block(model: Block, location: LocationAttr) -> Block:
+    block = Block(arg_types=model.arg_types)
+    copies: dict[SSAValue, SSAValue] = dict(zip(model.args, block.args, strict=True))
+    for inner in ops_of(model):
+        copy = copy_of(inner, [copies[operand] for operand in inner._operands], location)
+        copies.update(zip(inner.results, copy.results, strict=True))
+        append(block, copy)
+    return block
