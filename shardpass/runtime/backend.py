@@ -101,8 +101,16 @@ BACKENDS = {
 }
 
 
-def find_backend(name: str) -> Backend:
+def _registration(name: str) -> Registration:
     if name not in BACKENDS:
         raise Error(f"unknown backend {name!r}; choose from {', '.join(BACKENDS)}")
-    module, attribute, _ = BACKENDS[name]
+    return BACKENDS[name]
+
+
+def find_backend(name: str) -> Backend:
+    module, attribute, _ = _registration(name)
     return getattr(importlib.import_module(module), attribute)
+
+
+def stage_needed_by(name: str) -> Stage:
+    return _registration(name).stage

@@ -1,0 +1,117 @@
+"""Takes whatever the user hands over to the module that a backend loads, and reads that module's signature."""
+
+import os
+from typing import NamedTuple, Protocol
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, ModuleOp, StringAttr, TensorType
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from shardpass.lowering.decompose.tuples import flatten_tuples
+from shardpass.pipeline import apply
+from shardpass.rewriting.editing import copy_op, erase, ops_in
+from shardpass.rewriting.inlining import callee_name, functions_of
+from shardpass.runtime.backend import Stage
+from shardpass.runtime.placement import Placement
+from shardpass.sharding.layout import layout_of
+from shardpass.text import parse, refuse_dynamic_shapes, verify
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects.kernel import ProgramOp
+from shardpass_dialects.sdy import TensorShardingAttr, meshes_of
+from shardpass_dialects.tensors import info_of_type
+
+
+class Lowered(Protocol):
+    """What `jax.jit(function).lower(...)` gives."""
+
+    def as_text(self, *, debug_info: bool) -> str: ...
+
+
+Source = str | bytes | os.PathLike[str] | ModuleOp | Lowered
+
+
+class Signature(NamedTuple):
+    arguments: tuple[Placement, ...]
+    results: tuple[Placement, ...]
+    device_count: int
+
+
+def read(source: Source) -> ModuleOp:
+    """A module that is ours to change."""
+    if not isinstance(source, ModuleOp):
+        return parse(source)
+    verify(source)
+    copy = copy_op(source, {})
+    assert isinstance(copy, ModuleOp)
+    return copy
+
+
+def stage_of(module: ModuleOp) -> Stage:
+    if any(isinstance(op, ProgramOp) for op in module.ops):
+        return Stage.KERNELS
+    return Stage.PER_DEVICE if "shardpass.devices" in module.attributes else Stage.GLOBAL
+
+
+def find_entry(module: ModuleOp, entry: str) -> FuncOp | ProgramOp:
+    functions = {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp | ProgramOp)}
+    if entry not in functions:
+        found = ", ".join(f"@{name}" for name in functions) or "no functions"
+        raise error_at(module, f"there is no function @{entry} to run; the module has {found}")
+    if not functions[entry].body.blocks:
+        raise error_at(functions[entry], f"@{entry} is declared but has no body")
+    return functions[entry]
+
+
+def prepare(module: ModuleOp, entry: str, target: Stage) -> None:
+    """Runs, in place, the part of the pipeline that lies between `module` and `target`."""
+    function, stage = find_entry(module, entry), stage_of(module)
+    if stage is Stage.KERNELS and target is not Stage.KERNELS:
+        raise error_at(function, "the module is already lowered to kernels, which the NumPy interpreter cannot run")
+    if stage is Stage.GLOBAL:
+        _keep_only(module, entry)
+        flatten_tuples(module)
+    refuse_dynamic_shapes(module)
+    for type_ in (*function.function_type.inputs, *function.function_type.outputs):
+        if not isinstance(type_, TensorType):
+            raise error_at(function, f"@{entry} can only be run if it takes and returns tensors")
+    if stage < Stage.PER_DEVICE <= target:
+        apply(module, "shardpass-partition")
+    if target is Stage.KERNELS:
+        apply(module, "shardpass-lower")
+
+
+def _keep_only(module: ModuleOp, entry: str) -> None:
+    """Makes `entry` the one public function, so that what it never calls cannot stop it from running."""
+    functions = functions_of(module)
+    needed = [entry]
+    for name in needed:
+        callees = dict.fromkeys(callee_name(op) for op in ops_in(functions[name]))
+        needed += [callee for callee in callees if callee is not None and callee not in needed]
+    for name, function in functions.items():
+        if name in needed:
+            function.sym_visibility = StringAttr("public" if name == entry else "private")
+        else:
+            erase(function)
+
+
+def signature_of(module: ModuleOp, entry: str) -> Signature:
+    """A module that has not been partitioned runs whole, on one device."""
+    function, meshes = find_entry(module, entry), meshes_of(module)
+
+    def placement(local_type: Attribute, attributes: dict[str, Attribute]) -> Placement:
+        sharding = attributes.get("shardpass.sharding")
+        layout = layout_of(sharding.data, meshes) if isinstance(sharding, TensorShardingAttr) else None
+        found = Placement.of(info_of_type(attributes.get("shardpass.global_type", local_type)), layout)
+        if found.local_type != Placement.of(info_of_type(local_type)).type:
+            raise error_at(function, f"a shard of {found.type} is {found.local_type}, which @{entry} does not have")
+        return found
+
+    def placements(types: ArrayAttr[Attribute], entries: ArrayAttr[DictionaryAttr] | None) -> tuple[Placement, ...]:
+        return tuple(placement(type_, dict(entries.data[i].data) if entries else {}) for i, type_ in enumerate(types))
+
+    count = module.attributes.get("shardpass.devices")
+    return Signature(
+        placements(function.function_type.inputs, function.arg_attrs),
+        placements(function.function_type.outputs, function.res_attrs),
+        count.value.data if isinstance(count, IntegerAttr) else 1,
+    )
