@@ -1,0 +1,173 @@
+"""`shardpass-run`: compiles a program and runs it."""
+
+import argparse
+import functools
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from shardpass.cli.common import output_file, read_input, run_command, write_text
+from shardpass.runtime import mpi, npz
+from shardpass.runtime.backend import BACKENDS, find_backend, stage_needed_by
+from shardpass.runtime.check import check
+from shardpass.runtime.inputs import random_argument
+from shardpass.runtime.job import Job
+from shardpass.runtime.placement import ArrayType, Index
+from shardpass.runtime.preparation import prepare
+from shardpass.runtime.program import DeviceArray, Program, compile
+from shardpass.text import parse
+from shardpass.text.diagnostics import Error
+
+_BENCHMARK_SECONDS = 2.0
+_BENCHMARK_RUNS = range(5, 1000)
+_VALUES_SHOWN = 4
+
+
+def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="shardpass-run", description="Partition, compile and run a StableHLO program."
+    )
+    add = parser.add_argument
+    add("file", nargs="?", metavar="FILE", help="a module at any stage of the pipeline, or - for standard input")
+    add("--backend", choices=BACKENDS, default="cpu", help="where to run it (default: cpu)")
+    add("--entry", default="main", metavar="NAME", help="the function to run (default: main)")
+    add("--inputs", type=Path, metavar="IN.npz", help="arrays named arg0, arg1... (default: random)")
+    add("--seed", type=int, default=0, metavar="N", help="of the random inputs (default: 0)")
+    add("-o", "--output", type=Path, metavar="OUT.npz", help="save the results as result0, result1...")
+    add("--check", action="store_true", help="compare with the reference backend; exit 1 on a difference")
+    add("--benchmark", action="store_true", help="time the compilation and the runs")
+    add("--emit", type=Path, metavar="DIR", help="write the kernels' source in place of running them")
+    add("--mpi", action="store_true", help="spread the devices over the ranks that mpiexec started")
+    add("--list-devices", action="store_true", help="show what each backend finds on this machine")
+    options = parser.parse_args(argv)
+    if options.file is None and not options.list_devices:
+        parser.error("the following arguments are required: FILE")
+    if options.emit and (options.inputs or options.output or options.check or options.benchmark or options.mpi):
+        parser.error("--emit runs nothing, so it cannot go with --inputs, -o, --check, --benchmark or --mpi")
+    if options.seed < 0:
+        parser.error("--seed cannot be negative")
+    return options
+
+
+def _list_devices() -> None:
+    for name in BACKENDS:
+        try:
+            lines = find_backend(name).list_devices()
+        except Error as error:
+            lines = [f"unavailable: {error}"]
+        for line in lines:
+            print(f"{name}: {line}")
+
+
+def _emit(module: ModuleOp, options: argparse.Namespace) -> None:
+    prepare(module, options.entry, stage_needed_by(options.backend))
+    sources = find_backend(options.backend).emit(module, options.entry)
+    try:
+        options.emit.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"{options.emit}: error: cannot make the folder: {error.strerror}") from error
+    for name, source in sources.items():
+        write_text(options.emit / name, source)
+        print(options.emit / name)
+
+
+def _argument_reader(options: argparse.Namespace, types: Sequence[ArrayType]) -> Callable[[int], np.ndarray]:
+    """Holds one whole argument at a time, so that a rank needs room for little more than its own shards."""
+    expected = {f"arg{position}": type_ for position, type_ in enumerate(types)}
+
+    @functools.lru_cache(maxsize=1)
+    def read(position: int) -> np.ndarray:
+        if options.inputs is None:
+            return random_argument(types[position], position, options.seed)
+        return npz.load(options.inputs, expected, f"arg{position}")
+
+    return read
+
+
+def _benchmark(program: Program, placed: Sequence[DeviceArray]) -> str:
+    def timed_run() -> float:
+        start = time.perf_counter()
+        program.run(placed)
+        return max(program.job.gather(time.perf_counter() - start))
+
+    times: list[float] = []
+    while len(times) < _BENCHMARK_RUNS.start or (len(times) < _BENCHMARK_RUNS.stop and sum(times) < _BENCHMARK_SECONDS):
+        times.append(timed_run())
+    return f"run: median {1e3 * statistics.median(times):.3f} ms, best {1e3 * min(times):.3f} ms, {len(times)} runs"
+
+
+def _summary(array: np.ndarray) -> str:
+    values = ", ".join(map(str, array.flat[:_VALUES_SHOWN])) + (", ..." if array.size > _VALUES_SHOWN else "")
+    return f"{ArrayType(array.shape, array.dtype)} = [{values}]"
+
+
+def _deliver(program: Program, on_device: Sequence[DeviceArray], output: Path | None) -> None:
+    """Rank 0 saves or shows the results."""
+    saved: dict[str, np.ndarray] = {}
+    for position, array in enumerate(on_device):
+        (result,) = program.fetch([array])
+        if program.job.rank == 0 and output:
+            saved[f"result{position}"] = result
+        elif program.job.rank == 0:
+            print(f"result{position}: {_summary(result)}")
+    with program.job.failing_together():
+        if program.job.rank == 0 and output:
+            with output_file(output) as file:
+                npz.save(file, saved)
+
+
+def _execute(options: argparse.Namespace, job: Job, communicator: object) -> None:
+    with job.failing_together():
+        module = parse(read_input(options.file))
+    compile_alike = functools.partial(compile, backend=options.backend, communicator=communicator)
+    start = time.perf_counter()
+    program = compile_alike(module, entry=options.entry)
+    report = [f"compile: {time.perf_counter() - start:.2f} s"] if options.benchmark else []
+
+    read = _argument_reader(options, program.argument_types)
+    positions = range(len(program.argument_types))
+
+    def read_block(position: int, block: Index) -> np.ndarray:
+        return read(position)[block]
+
+    placed = program.place(*(functools.partial(read_block, position) for position in positions))
+    on_device = program.run(placed)
+    if options.check:
+        check(module, options.entry, list(map(read, positions)), program, on_device, compile_alike)
+        report.append(f"check passed: every device's results on {options.backend} match the reference")
+    if options.benchmark:
+        report.append(_benchmark(program, placed))
+    if options.output or not report:
+        _deliver(program, on_device, options.output)
+    if job.rank == 0 and report:
+        print("\n".join(report))
+
+
+def _run(options: argparse.Namespace) -> None:
+    if options.list_devices:
+        _list_devices()
+    elif options.emit:
+        _emit(parse(read_input(options.file)), options)
+    elif not options.mpi:
+        _execute(options, Job(), None)
+    else:
+        job = mpi.job_of(mpi.world())
+        try:
+            _execute(options, job, mpi.world())
+        except Error:
+            if job.rank == 0:  # every rank has the same error
+                raise
+            sys.exit(1)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(lambda: _run(_parse_arguments(argv)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

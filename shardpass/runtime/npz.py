@@ -1,0 +1,81 @@
+"""Reads and writes `.npz` files, with the types that NumPy's format cannot name.
+
+`numpy.savez` stores a bf16 or f8 array as untyped bytes. We store it as a record with one field, named after
+the type (`[("bfloat16", "V2")]`): plain NumPy loads that, and `.view(ml_dtypes.bfloat16)` gives the values.
+"""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO
+
+import ml_dtypes
+import numpy as np
+from numpy.lib import format as npy
+
+from shardpass.runtime.placement import ArrayType
+from shardpass.text.diagnostics import Error
+
+# What zipfile and NumPy raise on a damaged or encrypted file.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, SyntaxError, TokenError, TypeError)
+
+
+def save(file: IO[bytes], arrays: Mapping[str, np.ndarray]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, array.view(_stored_dtype(array.dtype)), allow_pickle=False)
+
+
+def load(path: Path, expected: Mapping[str, ArrayType], name: str) -> np.ndarray:
+    """One array of a file that must hold those `expected`. Its header is checked first, and nothing is unpickled."""
+    try:
+        with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore"):
+            _check_names(path, [member.removesuffix(".npy") for member in archive.namelist()], expected)
+            return _read_member(path, archive, name, expected[name])
+    except OSError as error:
+        raise Error(f"{path}: error: cannot read the inputs: {error.strerror or error}") from error
+    except (*_DAMAGE, KeyError) as error:
+        raise Error(f"{path}: error: not a valid .npz file: {error}") from error
+
+
+def _stored_dtype(dtype: np.dtype) -> np.dtype:
+    return np.dtype([(dtype.name, f"V{dtype.itemsize}")]) if hasattr(ml_dtypes, dtype.name) else dtype
+
+
+def _meant_dtype(stored: np.dtype, wanted: np.dtype) -> np.dtype:
+    if stored.names and len(stored.names) == 1:
+        named = getattr(ml_dtypes, stored.names[0], None)
+        if isinstance(named, type) and issubclass(named, np.generic) and _stored_dtype(np.dtype(named)) == stored:
+            return np.dtype(named)
+    is_untyped = stored == np.dtype(f"V{wanted.itemsize}")
+    return wanted if is_untyped and hasattr(ml_dtypes, wanted.name) else stored.newbyteorder("=")
+
+
+def _check_names(path: Path, names: list[str], expected: Mapping[str, ArrayType]) -> None:
+    for name, wanted in expected.items():
+        if name not in names:
+            found = ", ".join(names) or "no arrays"
+            raise Error(f"{path}: error: {name} is missing: expected {wanted} under that name, found {found}")
+    if unknown := [name for name in names if name not in expected]:
+        raise Error(f"{path}: error: found {', '.join(unknown)}, but the program takes {len(expected)} arguments")
+
+
+def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    read = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read(member)
+    return shape, dtype
+
+
+def _read_member(path: Path, archive: zipfile.ZipFile, name: str, wanted: ArrayType) -> np.ndarray:
+    with archive.open(f"{name}.npy") as member:
+        shape, stored = _read_header(member)
+        found = ArrayType(shape, _meant_dtype(stored, wanted.dtype))
+        if found != wanted:
+            raise Error(f"{path}: error: {name}: expected {wanted}, found {found}")
+        member.seek(0)
+        array = npy.read_array(member, allow_pickle=False)
+    return array.view(wanted.dtype) if stored.kind == "V" else array.astype(wanted.dtype, copy=False)

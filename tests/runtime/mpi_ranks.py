@@ -1,0 +1,82 @@
+"""What each rank does in test_mpi.py. The argument names the scenario."""
+
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+import shardpass
+from shardpass.runtime.backend import Collective
+from shardpass.runtime.exchange import exchange
+from shardpass.runtime.mpi import job_of, messages
+
+WORLD = MPI.COMM_WORLD
+MLP = Path(__file__).parents[1] / "programs" / "models" / "mlp_megatron.mlir"
+GROUPINGS = [((0, 1, 2, 3, 4, 5, 6, 7),), ((0, 4), (1, 5), (2, 3), (7, 6)), ((6, 0, 1, 3), (2, 7, 5, 4))]
+SPECIAL = np.array([np.nan, -0.0, 0.0, 1, -2, 3])
+
+
+def every_collective():
+    for groups in GROUPINGS:
+        yield Collective("all_gather", groups, concat_dimension=1), ml_dtypes.bfloat16
+        yield Collective("all_to_all", groups, split_dimension=1, concat_dimension=0), np.complex64
+        yield Collective("all_reduce", groups), ml_dtypes.bfloat16
+        yield Collective("all_reduce", groups, combiner="maximum"), np.float32
+        yield Collective("all_reduce", groups, combiner="xor"), np.bool_
+        yield Collective("reduce_scatter", groups, split_dimension=1), np.int8
+        yield Collective("collective_broadcast", groups[:2]), np.float16
+    yield Collective("collective_permute", ((0, 7), (7, 0), (1, 6), (2, 3), (5, 5))), np.float64
+
+
+def collectives_match_those_in_one_process():
+    devices, network = job_of(WORLD).claim(8)
+    generator = np.random.default_rng(0)
+    for collective, dtype in every_collective():
+        values = SPECIAL if collective.combiner == "maximum" else np.arange(-4, 9)
+        shards = {device: generator.choice(values, (2, 8)).astype(dtype) for device in range(8)}
+        with np.errstate(invalid="ignore"):
+            expected = [exchange(collective, shards)[device] for device in devices]
+        results = [np.ones(x.shape, x.dtype) for x in expected]
+        network.communicate(collective, [shards[device] for device in devices], results)
+        assert [str(x.tolist()) for x in results] == [str(x.tolist()) for x in expected], collective
+
+
+def a_rank_touches_only_its_own_shards(backend):
+    program = shardpass.compile(MLP, backend, communicator=WORLD)
+    arrays = [np.random.default_rng(0).random(shape, dtype) for shape, dtype in program.argument_types]
+    (expected,) = shardpass.compile(MLP, "reference")(*arrays)
+    asked = []
+    on_device = program.run(program.place(lambda block: asked.append(block) or arrays[0][block], *arrays[1:]))
+    assert sum(arrays[0][block].size for block in asked) < arrays[0].size
+    (shards,) = program.fetch_shards(on_device)
+    assert [shard.device for shard in shards] == list(program.devices)
+    for shard in shards:
+        np.testing.assert_allclose(shard.data, expected[shard.slices], rtol=1e-5)
+    np.testing.assert_allclose(program.fetch(on_device)[0], expected, rtol=1e-5)
+
+    with pytest.raises(shardpass.Error, match="argument 0: expected"):
+        program.place(arrays[0][1:] if WORLD.rank == 1 else arrays[0], *arrays[1:])
+
+
+def results():
+    collectives_match_those_in_one_process()
+    a_rank_touches_only_its_own_shards("numpy")
+    if WORLD.size == 2:
+        messages.MAX_MESSAGE_BYTES = 24  # as if every array were too big for one message
+        collectives_match_those_in_one_process()
+    with pytest.raises(shardpass.Error, match=f"{WORLD.size} ranks cannot share 1 device"):
+        shardpass.compile(MLP, "reference", communicator=WORLD)
+
+
+def failure():
+    program = shardpass.compile(MLP, "numpy", communicator=WORLD)
+    placed = program.place(*(np.zeros(shape, dtype) for shape, dtype in program.argument_types))
+    if WORLD.rank == 1:
+        raise OSError("the disk of rank 1 is full")
+    program.fetch(program.run(placed))
+
+
+{"results": results, "failure": failure}[sys.argv[1]]()
