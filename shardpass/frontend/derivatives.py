@@ -8,13 +8,12 @@ that have rules, so gradients can be differentiated again. At ties and kinks the
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from xdsl.ir import Operation
 
 from shardpass.frontend import elementwise as ew
 from shardpass.frontend.context import builder
-from shardpass.frontend.creation import zeros, zeros_like
+from shardpass.frontend.creation import zeros
 from shardpass.frontend.manipulation import flip, pad, permute_dims, reshape
 from shardpass.frontend.operands import astype
 from shardpass.frontend.reductions import prod, sum

@@ -97,9 +97,7 @@ def mean(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     return astype(sum(widened(x), axis, keepdims=keepdims) / _count(x, axis), x.dtype)
 
 
-def var(
-    x: TensorLike, axis: Axes = None, *, correction: float = 0, ddof: float = 0, keepdims: bool = False
-) -> Tensor:
+def var(x: TensorLike, axis: Axes = None, *, correction: float = 0, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """Divides by the count less `correction`, which NumPy calls `ddof`. The mean is taken out before squaring."""
     if correction and ddof:
         raise error("give correction or ddof, not both")
@@ -109,9 +107,7 @@ def var(
     return astype(sum(square(deviations), axis, keepdims=keepdims) / float(freedom), x.dtype)
 
 
-def std(
-    x: TensorLike, axis: Axes = None, *, correction: float = 0, ddof: float = 0, keepdims: bool = False
-) -> Tensor:
+def std(x: TensorLike, axis: Axes = None, *, correction: float = 0, ddof: float = 0, keepdims: bool = False) -> Tensor:
     x = as_float(x)
     return astype(sqrt(var(widened(x), axis, correction=correction, ddof=ddof, keepdims=keepdims)), x.dtype)
 
