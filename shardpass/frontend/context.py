@@ -57,11 +57,11 @@ def builder() -> Builder:
 @functools.lru_cache(maxsize=4096)
 def _location(filename: str, code: CodeType, instruction: int) -> FileLineColLoc:
     line, _, column, _ = next(itertools.islice(code.co_positions(), instruction // 2, None))
-    return FileLineColLoc(StringAttr(filename), IntAttr(line or code.co_firstlineno), IntAttr((column or 0) + 1))
+    return FileLineColLoc(StringAttr(filename), IntAttr(line or code.co_firstlineno), IntAttr(column or 0))
 
 
 def user_location() -> FileLineColLoc:
-    """The expression being evaluated in the innermost caller from outside this package."""
+    """The expression being evaluated in the innermost caller from outside this package. Columns start at 0."""
     frame = sys._getframe()
     while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back

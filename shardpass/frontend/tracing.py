@@ -45,9 +45,8 @@ def _annotations(specs: _Specs, tensors: Sequence[Tensor], keyword: str) -> Arra
     if not isinstance(specs, list | tuple) or len(specs) != len(tensors):
         raise error(f"{keyword} must be a list of {len(tensors)} shardings, one for each tensor, not {specs!r}")
     pairs = zip(specs, tensors, strict=True)
-    return ArrayAttr(
-        DictionaryAttr({} if spec is None else {sdy.SHARDING: sharding_from(spec, x)}) for spec, x in pairs
-    )
+    entries = [{} if spec is None else {sdy.SHARDING: sharding_from(spec, x)} for spec, x in pairs]
+    return ArrayAttr(map(DictionaryAttr, entries))
 
 
 def trace(

@@ -24,6 +24,7 @@ class Variable(NamedTuple):
 class Use(NamedTuple):
     """Expressions of one op that share a width."""
 
+    function: kernel.FuncOp
     op: Operation
     exprs: tuple[Expr, ...]
     values: tuple[SSAValue, ...]
@@ -49,14 +50,11 @@ def is_bounded(expr: Expr, variables: tuple[Variable, ...]) -> bool:
     return all(variables[position].is_bounded for position in positions_in(expr))
 
 
-def index_operands(op: Operation) -> tuple[SSAValue, ...]:
-    return tuple(getattr(op, "variables", ()))
-
-
 class IndexUses:
     """The result of one walk over a kernel, outer loops first."""
 
     def __init__(self, function: kernel.FuncOp) -> None:
+        self._function = function
         self.uses: list[Use] = []
         self.loops: list[Loop] = []
         self._known: dict[SSAValue, Variable] = {}
@@ -71,8 +69,8 @@ class IndexUses:
                 self._visit_index(op)
 
     def _use(self, op: Operation, exprs: tuple[Expr, ...], element_bytes: int = 1) -> Use:
-        values = index_operands(op)
-        return Use(op, exprs, values, tuple(map(self._variable, values)), element_bytes)
+        values = tuple(getattr(op, "variables", ()))
+        return Use(self._function, op, exprs, values, tuple(map(self._variable, values)), element_bytes)
 
     def _variable(self, value: SSAValue) -> Variable:
         if value not in self._known:

@@ -20,6 +20,7 @@ from xdsl.rewriter import Rewriter
 from shardpass.lowering.index_uses import IndexUses, Loop, Use, Variable, intervals, is_bounded
 from shardpass.lowering.intervals import Interval, interval_of
 from shardpass.text.diagnostics import Error, warn
+from shardpass.text.names import names_in
 from shardpass_dialects import kernel
 from shardpass_dialects.elements import BY_NAME
 from shardpass_dialects.kernel import Binary, Cast, Expr, Var, format_index, positions_in, scalar_of, width_of
@@ -157,7 +158,9 @@ def _declared_overflows(found: IndexUses) -> Iterator[tuple[Use, _Overflow]]:
 
 
 def _text(expr: Expr, use: Use) -> str:
-    return format_index(expr, lambda position: f"%{use.values[position].name_hint or f'v{position}'}")
+    """With the names that the printed module has."""
+    names = names_in(use.function)
+    return format_index(expr, lambda position: names[use.values[position]])
 
 
 def _explain(use: Use, overflow: _Overflow) -> str:

@@ -85,4 +85,4 @@ def test_an_op_and_its_gradient_point_at_the_users_expression():
     module = xp.trace(xp.value_and_grad(loss), X)
     locations = [op.location for op in module.walk() if isinstance(op, hlo.SineOp | hlo.CosineOp)]
     places = [(each.filename.data, each.line.data, each.column.data) for each in locations]
-    assert places == [(__file__, loss.__code__.co_firstlineno + 1, 17)] * 2
+    assert places == [(__file__, loss.__code__.co_firstlineno + 1, 16)] * 2
