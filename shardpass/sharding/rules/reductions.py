@@ -112,7 +112,9 @@ def top_k(_op: Operation, rule: RuleBuilder) -> None:
     rule.pointwise(shape, searched, Kind.NEED_REPLICATION, blocked=True)
 
 
-def _batch_norm(op: hlo.BatchNormInferenceOp | hlo.BatchNormTrainingOp | hlo.BatchNormGradOp, rule: RuleBuilder) -> None:
+def _batch_norm(
+    op: hlo.BatchNormInferenceOp | hlo.BatchNormTrainingOp | hlo.BatchNormGradOp, rule: RuleBuilder
+) -> None:
     """Training and its gradient use statistics over all dimensions but the features, so those stay whole."""
     shape, feature = rule.operand_shapes[0], op.feature_index.value.data
     for dim, size in enumerate(shape):

@@ -1,0 +1,111 @@
+"""Gives each user of a constant its own copy, so that a shared zero or mask ties no unrelated shardings together.
+
+A constant here is a literal, an iota, or what cheap ops make of those alone. A broadcast scalar is treated alike.
+"""
+
+from collections.abc import Hashable
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp
+from xdsl.ir import Operation, SSAValue
+
+from shardpass.propagation.attributes import rank_of, recast
+from shardpass.propagation.schedule import is_elementwise
+from shardpass.rewriting.cleanup import form_of
+from shardpass.rewriting.editing import copy_op, ops_in, replace
+from shardpass.rewriting.inlining import functions_of
+from shardpass_dialects import sdy
+from shardpass_dialects import stablehlo as hlo
+
+_SOURCES = (hlo.ConstantOp, sdy.ConstantOp, hlo.IotaOp)
+_MOVES = (hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp)
+
+
+def _is_cheap(op: Operation, cheap_functions: set[str]) -> bool:
+    if type(op) is CallOp:
+        return op.callee.root_reference.data in cheap_functions
+    return type(op) in _SOURCES or type(op) in _MOVES or (is_elementwise(op) and not op.name.startswith("sdy."))
+
+
+def _cheap_functions(module: ModuleOp) -> set[str]:
+    bodies = {name: list(f.body.block.ops)[:-1] for name, f in functions_of(module).items() if f.body.blocks}
+    cheap: set[str] = set()
+    while found := [
+        name for name, ops in bodies.items() if name not in cheap and all(_is_cheap(op, cheap) for op in ops)
+    ]:
+        cheap.update(found)
+    return cheap
+
+
+def _copyable_ops(module: ModuleOp, ops: list[Operation]) -> dict[Operation, int]:
+    """The constants and broadcast scalars, with their positions."""
+    cheap_functions = _cheap_functions(module)
+    constants: set[SSAValue] = set()
+    copyable = {}
+    for position, op in enumerate(ops):
+        if constants.issuperset(op.operands) and _is_cheap(op, cheap_functions):
+            constants.update(op.results)
+            copyable[op] = position
+        elif type(op) is hlo.BroadcastInDimOp and not rank_of(op.operand):
+            copyable[op] = position
+    return copyable
+
+
+def _expression(value: SSAValue, copyable: dict[Operation, int]) -> list[Operation]:
+    """The ops to copy for `value`, in program order. Scalars cannot be sharded, so they stay shared."""
+    found: set[Operation] = set()
+    values = [value]
+    for value in values:
+        if (op := value.owner) in copyable and op not in found and rank_of(value):
+            assert isinstance(op, Operation)
+            found.add(op)
+            values += op.operands
+    return sorted(found, key=copyable.__getitem__)
+
+
+def _copy_before(op: Operation, renamed: dict[SSAValue, SSAValue]) -> None:
+    """The copy joins the sharding groups of the original."""
+    assert op.parent is not None
+    groups = [
+        use.operation for result in op.results for use in result.uses if type(use.operation) is sdy.ShardingGroupOp
+    ]
+    op.parent.insert_ops_before([copy_op(original, renamed) for original in (op, *groups)], op)
+
+
+def split_constants(module: ModuleOp) -> None:
+    ops = ops_in(module)
+    copyable = _copyable_ops(module, ops)
+    users = [op for op in ops if op not in copyable and type(op) is not sdy.ShardingGroupOp]
+    uses = [
+        (user, index, expression)
+        for user in users
+        for index, operand in enumerate(user.operands)
+        if operand.owner in copyable and (expression := _expression(operand, copyable))
+    ]
+    last_use = {op: number for number, (_, _, expression) in enumerate(uses) for op in expression}
+    new_operands: dict[Operation, list[SSAValue]] = {}
+    for number, (user, index, expression) in enumerate(uses):
+        renamed: dict[SSAValue, SSAValue] = {}
+        for op in expression:
+            if last_use[op] != number:
+                _copy_before(op, renamed)
+            elif renamed:  # the last user, most often the only one, gets the original
+                op.operands = [renamed.get(operand, operand) for operand in op.operands]
+        if copy := renamed.get(user.operands[index]):
+            if user not in new_operands:
+                new_operands[user] = list(user.operands)
+            new_operands[user][index] = copy
+    for user, operands in new_operands.items():
+        user.operands = operands
+
+
+def merge_constants(module: ModuleOp) -> None:
+    """Merges the copies that ended with one sharding. Literals become `sdy.constant`, which MLIR will not fold."""
+    first: dict[Hashable, Operation] = {}
+    for op in _copyable_ops(module, ops_in(module)):
+        kept = first.setdefault((op.parent, form_of(op), *op.operands), op)
+        if kept is not op:
+            replace(op, kept.results)
+    for op in first.values():
+        if type(op) is hlo.ConstantOp:
+            recast(op, sdy.ConstantOp)

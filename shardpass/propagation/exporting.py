@@ -1,0 +1,74 @@
+"""Turns a propagated module into one with final shardings and no more hints."""
+
+from collections.abc import Mapping, Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from shardpass.propagation.attributes import map_shardings, recast, set_shardings, set_signature_shardings
+from shardpass.propagation.constants import merge_constants
+from shardpass.propagation.data_flow import sink_edge_ops
+from shardpass.propagation.graph import entry_functions
+from shardpass.propagation.state import spelled, state_of
+from shardpass.propagation.step import whole_axes
+from shardpass.rewriting.cleanup import remove_dead_code
+from shardpass.rewriting.editing import erase, ops_in, returned_by
+from shardpass.sharding.projection import split_dividing
+from shardpass_dialects import sdy
+from shardpass_dialects.sdy import DimensionSharding, Mesh, TensorSharding
+from shardpass_dialects.tensors import shape_of
+
+
+def _even(sharding: TensorSharding, value: SSAValue, meshes: Mapping[str, Mesh], is_entry: bool) -> TensorSharding:
+    """Cuts each dimension's axes down to those that divide it.
+
+    At an entry function inferred sub-axes go too, since frameworks such as JAX cannot express them.
+    """
+    if not sharding.dims:
+        return sharding
+    state = state_of(sharding, meshes)
+    dims = []
+    for axes, is_closed, size in zip(state.dims, state.closed, shape_of(value), strict=True):
+        dividing, _ = split_dividing(axes, size)
+        dims.append(whole_axes(dividing, state.mesh) if is_entry and not is_closed else dividing)
+    return sharding if tuple(dims) == state.dims else spelled(state._replace(dims=tuple(dims)))
+
+
+def _even_signature(function: FuncOp, meshes: Mapping[str, Mesh]) -> None:
+    returned = returned_by(function.body)
+    sides: dict[str, tuple[Sequence[SSAValue], list[TensorSharding | None]]] = {
+        "arg_attrs": (function.args, [sdy.sharding_of(argument) for argument in function.args]),
+        "res_attrs": (returned, [sdy.result_sharding(function, index) for index in range(len(returned))]),
+    }
+    for side, (values, shardings) in sides.items():
+        even = [s and _even(s, value, meshes, is_entry=True) for value, s in zip(values, shardings, strict=True)]
+        if even != shardings:
+            set_signature_shardings(function, side, even)
+
+
+def _even_boundary(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh]) -> None:
+    outside = dict(zip((*op.body.block.args, *op.results), (*op.operands, *op.results), strict=True))
+    shardings = zip(outside, op.in_shardings.data + op.out_shardings.data, strict=True)
+    set_shardings({value: _even(sharding, outside[value], meshes, is_entry=False) for value, sharding in shardings})
+
+
+def _closed(sharding: TensorSharding) -> TensorSharding:
+    return sharding._replace(dims=tuple(DimensionSharding(dim.axes) for dim in sharding.dims), replicated=())
+
+
+def export_module(module: ModuleOp) -> None:
+    ops, meshes = ops_in(module), sdy.meshes_of(module)
+    sink_edge_ops(ops)
+    for op in ops:
+        if type(op) is sdy.ShardingGroupOp:
+            erase(op)
+        elif type(op) is sdy.ShardingConstraintOp:
+            recast(op, sdy.ReshardOp)
+        elif type(op) is sdy.ManualComputationOp:
+            _even_boundary(op, meshes)
+    for function in entry_functions(module):
+        _even_signature(function, meshes)
+    map_shardings(module, _closed)
+    remove_dead_code(module)
+    merge_constants(module)

@@ -1,0 +1,241 @@
+"""The module as propagation sees it: numbered tensors, and nodes that tie them together by rules.
+
+Each call gets tensors of its own for its callee's values, so that callers do not constrain each other. No IR is
+copied until two calls turn out to need different shardings.
+"""
+
+import functools
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import IsTerminator
+
+from shardpass.propagation.attributes import rank_of, unsharded
+from shardpass.propagation.data_flow import EDGES, Edge, owner_of
+from shardpass.propagation.groups import group_numbers, says_something
+from shardpass.propagation.manual import inner_sharding
+from shardpass.propagation.schedule import ALWAYS, Schedule, is_elementwise, schedule_of
+from shardpass.rewriting.editing import blocks_in, ops_in, returned_by
+from shardpass.rewriting.inlining import callee_name, functions_of, is_public
+from shardpass.sharding.rules import Purpose, name_of, rule_for
+from shardpass.text.diagnostics import error_at, warn
+from shardpass_dialects import sdy
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.memo import by_identity
+from shardpass_dialects.sdy import OpShardingRule, TensorSharding
+
+_MAX_TENSORS = 5_000_000
+_MAX_CALL_DEPTH = 100
+
+
+class Boundary(NamedTuple):
+    """Marks an edge of a manual computation, across which only free axes travel."""
+
+    manual_axes: tuple[str, ...]
+    in_sharding: TensorSharding | None
+    """None on the way out."""
+
+
+class Node(NamedTuple):
+    op: Operation
+    tensors: list[int]
+    """The operands and then the results."""
+    rule: OpShardingRule
+    schedule: Schedule = ALWAYS
+    is_elementwise: bool = False
+    is_edge: bool = False
+    boundary: Boundary | None = None
+
+
+class Annotation(NamedTuple):
+    """A sharding in the input, and what it is written on."""
+
+    sharding: TensorSharding
+    holder: SSAValue | tuple[FuncOp, int]
+    """A value, or a function and the number of its result."""
+
+
+@dataclass(eq=False)
+class Instance:
+    """A function as one caller sees it."""
+
+    function: FuncOp
+    tensors: dict[SSAValue, int] = field(default_factory=dict)
+    results: list[int] = field(default_factory=list)
+    callees: dict[Operation, "Instance"] = field(default_factory=dict)
+
+
+@dataclass
+class Graph:
+    meshes: dict[str, sdy.Mesh]
+    size: int = 0
+    annotations: dict[int, Annotation] = field(default_factory=dict)
+    nodes: list[Node] = field(default_factory=list)
+    """In program order."""
+    returns: list[Node] = field(default_factory=list)
+    """The edges to the results of the entry functions."""
+    entries: list[Instance] = field(default_factory=list)
+
+
+@functools.cache
+def _identity(rank: int, sources: int) -> OpShardingRule:
+    mapping = tuple((dim,) for dim in range(rank))
+    return OpShardingRule((1,) * rank, (mapping,) * sources, (mapping,))
+
+
+@by_identity
+def _ties_tensors(rule: OpShardingRule) -> bool:
+    return sum(map(bool, rule.operands + rule.results)) > 1
+
+
+class _Builder:
+    def __init__(self, module: ModuleOp, purpose: Purpose, share_callees: bool) -> None:
+        self.graph = Graph(sdy.meshes_of(module))
+        self._purpose = purpose
+        self._functions = functions_of(module)
+        self._group_numbers = group_numbers(ops_in(module))
+        self._group_tensors: dict[int, int] = {}
+        self._shared: dict[FuncOp, tuple[Instance, dict[SSAValue, int]]] | None = {} if share_callees else None
+        self._callers: list[FuncOp] = []
+        self._warned: set[Operation] = set()
+
+    def add_entry(self, function: FuncOp) -> None:
+        instance = self._instantiate(function)
+        self._add_body(instance)
+        terminator = function.body.block.last_op
+        assert terminator is not None
+        for index, value in enumerate(terminator.operands):
+            instance.results.append(tensor := self._new_tensor())
+            if sharding := sdy.result_sharding(function, index):
+                self.graph.annotations[tensor] = Annotation(sharding, (function, index))
+            edge = Node(terminator, [instance.tensors[value], tensor], _identity(rank_of(value), 1), is_edge=True)
+            self.graph.returns.append(edge)
+        self.graph.entries.append(instance)
+
+    def _new_tensor(self) -> int:
+        self.graph.size += 1
+        return self.graph.size - 1
+
+    def _define(self, value: SSAValue, instance: Instance) -> None:
+        """The members of a sharding group are one tensor."""
+        tensor = self._new_tensor()
+        if (group := self._group_numbers.get(value)) is not None:
+            tensor = self._group_tensors.setdefault(group, tensor)
+        instance.tensors[value] = tensor
+        sharding = inner_sharding(value)
+        if sharding and (tensor not in self.graph.annotations or says_something(value, sharding)):
+            self.graph.annotations[tensor] = Annotation(sharding, value)
+
+    def _instantiate(self, function: FuncOp) -> Instance:
+        instance = Instance(function)
+        for argument in function.args:
+            self._define(argument, instance)
+        return instance
+
+    def _add_body(self, instance: Instance) -> None:
+        self._callers.append(instance.function)
+        self._add_block(instance.function.body.block, instance)
+        self._callers.pop()
+
+    def _add_block(self, block: Block, instance: Instance) -> None:
+        tensors = instance.tensors
+        for op in block.ops:
+            for result in op.results:
+                self._define(result, instance)
+            if (rule := rule_for(op, self._purpose)) is None:
+                self._add_op_without_rule(op, instance)
+            elif _ties_tensors(rule):
+                tied = [tensors[value] for value in (*op.operands, *op.results)]
+                self.graph.nodes.append(Node(op, tied, rule, schedule_of(op), is_elementwise(op)))
+
+    def _add_op_without_rule(self, op: Operation, instance: Instance) -> None:
+        if not op.operands and not op.regions and not callee_name(op):
+            return
+        if type(op) in EDGES:
+            self._add_regions(op, EDGES[type(op)](op), instance)
+        elif (callee := self._functions.get(callee_name(op) or "")) and callee.body.blocks:
+            self._add_call(op, callee, instance)
+        elif isinstance(op, sdy.PropagationBarrierOp):
+            tied = [instance.tensors[op.input], instance.tensors[op.result]]
+            self.graph.nodes.append(Node(op, tied, _identity(rank_of(op.input), 1), schedule_of(op), True, True))
+        elif isinstance(op, sdy.CollectiveOp):
+            self._hold_operand(op, instance)
+        elif not op.name.startswith("sdy.") and not op.has_trait(IsTerminator, value_if_unregistered=False):
+            self._warn_of_barrier(op)
+            self._add_regions(op, [], instance)
+
+    def _hold_operand(self, op: sdy.CollectiveOp, instance: Instance) -> None:
+        """A collective is only right for the sharding that its operand has now."""
+        sharding = inner_sharding(op.tensor) or unsharded(op.tensor, op.out_sharding.data.mesh, is_closed=True)
+        closed = sharding._replace(dims=tuple(sdy.DimensionSharding(dim.axes) for dim in sharding.dims))
+        self.graph.annotations[instance.tensors[op.tensor]] = Annotation(closed, op.tensor)
+
+    def _warn_of_barrier(self, op: Operation) -> None:
+        if op not in self._warned and any(map(rank_of, op.operands)):
+            self._warned.add(op)
+            name = callee_name(op) or name_of(op)
+            warn(op, f"'{name}' has no sharding rule, so no sharding propagates through it")
+
+    def _add_regions(self, op: Operation, edges: list[Edge], instance: Instance) -> None:
+        for block in blocks_in(op):
+            for argument in block.args:
+                if type(op) is hlo.WhileOp:
+                    instance.tensors[argument] = instance.tensors[owner_of(argument)]
+                else:
+                    self._define(argument, instance)
+            self._add_edges(op, [edge for edge in edges if edge.owner.owner is block], instance, instance)
+            self._add_block(block, instance)
+        self._add_edges(op, [edge for edge in edges if edge.owner.owner is op], instance, instance)
+
+    def _add_edges(self, op: Operation, edges: list[Edge], source: Instance, target: Instance) -> None:
+        for owner, sources in edges:
+            boundary = None
+            if isinstance(op, sdy.ManualComputationOp):
+                boundary = Boundary(op.manual_axes.data, None if owner.owner is op else sdy.sharding_of(owner))
+            tied = [*(source.tensors[value] for value in sources), target.tensors[owner]]
+            rule = _identity(rank_of(owner), len(sources))
+            self.graph.nodes.append(Node(op, tied, rule, is_edge=True, boundary=boundary))
+
+    def _add_call(self, op: Operation, function: FuncOp, caller: Instance) -> None:
+        if function in self._callers:
+            raise error_at(op, f"@{function.sym_name.data} is recursive, which is not supported")
+        if len(self._callers) > _MAX_CALL_DEPTH or self.graph.size > _MAX_TENSORS:
+            raise error_at(op, f"calls nest over {_MAX_CALL_DEPTH} deep or expand to over {_MAX_TENSORS:,} values")
+        if self._shared is not None and function in self._shared:
+            callee, entrances = self._shared[function]
+            for argument, operand in zip(function.args, op.operands, strict=True):
+                self._add_source(entrances[argument], caller.tensors[operand])
+        else:
+            callee = self._instantiate(function)
+            entrances = {argument: len(self.graph.nodes) + argument.index for argument in function.args}
+            self._add_edges(op, [Edge(a, [o]) for a, o in zip(function.args, op.operands, strict=True)], caller, callee)
+            self._add_body(callee)
+            callee.results = [callee.tensors[value] for value in returned_by(function.body)]
+            if self._shared is not None:
+                self._shared[function] = callee, entrances
+        caller.callees[op] = callee
+        pairs = zip(op.results, returned_by(function.body), strict=True)
+        self._add_edges(op, [Edge(result, [value]) for result, value in pairs], callee, caller)
+
+    def _add_source(self, index: int, tensor: int) -> None:
+        edge = self.graph.nodes[index]
+        edge.tensors.insert(-1, tensor)
+        self.graph.nodes[index] = edge._replace(rule=_identity(len(edge.rule.factor_sizes), len(edge.tensors) - 1))
+
+
+def entry_functions(module: ModuleOp) -> list[FuncOp]:
+    """Those that something outside the module can call."""
+    functions = functions_of(module).items()
+    return [
+        function for name, function in functions if function.body.blocks and (is_public(function) or name == "main")
+    ]
+
+
+def build_graph(module: ModuleOp, purpose: Purpose, share_callees: bool) -> Graph:
+    builder = _Builder(module, purpose, share_callees)
+    for function in entry_functions(module):
+        builder.add_entry(function)
+    return builder.graph

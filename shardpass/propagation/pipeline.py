@@ -1,0 +1,69 @@
+"""The steps of propagation, in order."""
+
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+
+from shardpass.propagation.commit import commit
+from shardpass.propagation.data_flow import add_edge_ops, sink_edge_ops
+from shardpass.propagation.exporting import export_module
+from shardpass.propagation.graph import build_graph
+from shardpass.propagation.importing import annotate_calls, import_module
+from shardpass.propagation.provenance import Provenance
+from shardpass.propagation.settling import settle
+from shardpass.propagation.solver import Solver, Strategy
+from shardpass.rewriting.cleanup import remove_dead_code
+from shardpass.rewriting.editing import ops_in
+from shardpass.sharding.rules import Purpose, rule_for
+from shardpass_dialects import sdy
+
+PINNED = "shardpass.pinned"
+"""Marks an op whose `sdy.sharding` the user wrote, and which partitioning therefore may not change."""
+
+
+def _purpose(is_conservative: bool) -> Purpose:
+    return Purpose.CONSERVATIVE_PROPAGATION if is_conservative else Purpose.PROPAGATION
+
+
+def populate_rules(module: ModuleOp, is_conservative: bool) -> None:
+    for op in ops_in(module):
+        if rule := rule_for(op, _purpose(is_conservative)):
+            op.attributes[sdy.SHARDING_RULE] = sdy.OpShardingRuleAttr.of(rule)
+
+
+def propagate(
+    module: ModuleOp, strategy: Strategy, *, share_callees: bool = False, provenance: Provenance | None = None
+) -> None:
+    """Extends the module's open shardings, and gives open ones to the values that had none."""
+    had_edge_ops = sink_edge_ops(ops_in(module))
+    annotate_calls(module)
+    remove_dead_code(module, keep=(sdy.ShardingConstraintOp,))
+    graph = build_graph(module, _purpose(strategy.is_conservative), share_callees)
+    if provenance:
+        provenance.start(graph)
+    solver = Solver(graph, strategy, provenance.observe if provenance else None)
+    solver.solve()
+    tensors = commit(module, solver)
+    if provenance:
+        provenance.finish(tensors, [solver.state(tensor) for tensor in range(graph.size)])
+    if had_edge_ops:
+        add_edge_ops(module)
+
+
+def run_pipeline(
+    module: ModuleOp,
+    *,
+    is_conservative: bool = False,
+    share_callees: bool = False,
+    for_partitioning: bool = False,
+    provenance: Provenance | None = None,
+) -> None:
+    """Gives every value its final sharding; one that ends with none is replicated."""
+    if for_partitioning:
+        for op in ops_in(module):
+            if sdy.SHARDING in op.attributes:
+                op.attributes[PINNED] = UnitAttr()
+    import_module(module)
+    strategy = Strategy(is_conservative, aggression=(True,), has_op_priorities=True, has_user_priorities=True)
+    propagate(module, strategy, share_callees=share_callees, provenance=provenance)
+    export_module(module)
+    if not for_partitioning:
+        settle(module)

@@ -1,0 +1,174 @@
+"""Takes steps until no sharding changes.
+
+States are numbered, and each distinct step is worked out once: a model's layers repeat the same few hundred.
+"""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from shardpass.propagation.graph import Boundary, Graph, Node
+from shardpass.propagation.schedule import ROUNDS
+from shardpass.propagation.state import State, state_of
+from shardpass.propagation.step import Step, take_step
+
+_WIDE = 1000
+"""A node with more tensors than this waits for the end of a sweep; else each operand could cost a visit to all."""
+
+
+class Strategy(NamedTuple):
+    """The defaults are the basic level."""
+
+    is_conservative: bool = False
+    aggression: tuple[bool, ...] = (False,)
+    """Each round is swept once for each entry: aggressively, or not."""
+    has_op_priorities: bool = False
+    has_user_priorities: bool = False
+
+
+Observer = Callable[[Node, Sequence[State | None], int, State], None]
+"""Hears of each change: the node, the states of its tensors beforehand, the position that grew, and its new state."""
+
+_Updates = tuple[tuple[int, int], ...]
+"""Positions in a node, and their new states."""
+
+
+class _Transitions(dict[tuple[int, ...], _Updates]):
+    """What one kind of step does to each combination of states, filled in on demand."""
+
+    def __init__(self, solver: "Solver", step: Step, boundary: Boundary | None) -> None:
+        self._solver, self._step, self._boundary = solver, step, boundary
+
+    def __missing__(self, numbers: tuple[int, ...]) -> _Updates:
+        states = [self._solver.states[number] for number in numbers]
+        grown = self._across(self._boundary, *states) if self._boundary else take_step(self._step, states)
+        self[numbers] = tuple((position, self._solver.number(new)) for position, new in enumerate(grown) if new)
+        return self[numbers]
+
+    def _across(self, boundary: Boundary, source: State | None, owner: State | None) -> list[State | None]:
+        """The step is taken on the source's side, so the owner gains or loses the manual axes meanwhile."""
+        assert owner is not None
+        manual = boundary.manual_axes
+        if boundary.in_sharding:
+            outer = state_of(boundary.in_sharding, self._solver.graph.meshes).with_free_axes(owner, manual)
+            source, grown = take_step(self._step, [source, outer])
+            return [source, grown and grown.without(manual)]
+        source, grown = take_step(self._step, [source, owner.without(manual)])
+        return [source, grown and owner.with_free_axes(grown, manual)]
+
+
+class Solver:
+    def __init__(self, graph: Graph, strategy: Strategy, observer: Observer | None = None) -> None:
+        self.graph, self._strategy, self._observer = graph, strategy, observer
+        self.states: list[State | None] = [None]
+        self._numbers: dict[State, int] = {}
+        self.current = [0] * graph.size
+        """The number of each tensor's state."""
+        self._by_step: dict[tuple[Step, Boundary | None], _Transitions] = {}
+        self._by_kind: dict[object, list[_Transitions | None]] = {}
+        rounds = range(ROUNDS) if strategy.has_op_priorities else [ROUNDS - 1]
+        self._sweeps = [(round_, is_aggressive) for round_ in rounds for is_aggressive in strategy.aggression]
+        self._readers = [itemgetter(*node.tensors) for node in graph.nodes]
+        self._by_node = [self._transitions(node) for node in graph.nodes]
+        self._watchers = _watchers(graph)
+
+    def number(self, state: State) -> int:
+        if state not in self._numbers:
+            self._numbers[state] = len(self.states)
+            self.states.append(state)
+        return self._numbers[state]
+
+    def state(self, tensor: int) -> State | None:
+        return self.states[self.current[tensor]]
+
+    def solve(self) -> None:
+        annotations, strategy = self.graph.annotations, self._strategy
+        later: dict[int, list[tuple[int, int]]] = {}
+        for tensor, (sharding, _) in annotations.items():
+            state = state_of(sharding, self.graph.meshes, 0 if strategy.has_user_priorities else None)
+            self.current[tensor] = self.number(state)
+            for dim, written in enumerate(sharding.dims):
+                if written.priority and strategy.has_user_priorities:
+                    later.setdefault(written.priority, []).append((tensor, dim))
+        for priority in (0, *sorted(later)):
+            for tensor, dim in later.get(priority, ()):
+                self._reveal(tensor, dim)
+            for sweep in range(len(self._sweeps)):
+                self._cross_returns(sweep)
+                self._sweep(sweep)
+                self._cross_returns(sweep)
+
+    def _reveal(self, tensor: int, dim: int) -> None:
+        """Gives a dimension whose priority has come the sharding that the user wrote."""
+        state, written = self.state(tensor), state_of(self.graph.annotations[tensor].sharding, self.graph.meshes)
+        assert state is not None
+        revealed = state._replace(
+            dims=(*state.dims[:dim], written.dims[dim], *state.dims[dim + 1 :]),
+            closed=(*state.closed[:dim], written.closed[dim], *state.closed[dim + 1 :]),
+            replicated=tuple(axis for axis in state.replicated if axis not in written.dims[dim]),
+        )
+        self.current[tensor] = self.number(revealed)
+
+    def _transitions(self, node: Node) -> list[_Transitions | None]:
+        """For each sweep; None where the node lets nothing through."""
+        kind = (id(node.rule), id(node.schedule), node.is_elementwise, node.is_edge, node.boundary)
+        if kind not in self._by_kind:
+            whole_axes_only = self._strategy.is_conservative and not node.is_edge
+            sweeps = self._by_kind[kind] = []
+            for round_, is_aggressive in self._sweeps:
+                directions = node.schedule.directions(node.rule, round_)
+                step = Step(node.rule, directions, is_aggressive, node.is_elementwise, whole_axes_only)
+                transitions = self._by_step.setdefault((step, node.boundary), _Transitions(self, step, node.boundary))
+                sweeps.append(transitions if any(directions) else None)
+        return self._by_kind[kind]
+
+    def _apply(self, node: Node, updates: _Updates) -> None:
+        if self._observer:
+            before = [self.state(tensor) for tensor in node.tensors]
+            for position, number in updates:
+                state = self.states[number]
+                assert state is not None
+                self._observer(node, before, position, state)
+        for position, number in updates:
+            self.current[node.tensors[position]] = number
+
+    def _cross_returns(self, sweep: int) -> None:
+        for node in self.graph.returns:
+            if (transitions := self._transitions(node)[sweep]) is not None:
+                self._apply(node, transitions[tuple(self.current[tensor] for tensor in node.tensors)])
+
+    def _sweep(self, sweep: int) -> None:
+        """Visits the nodes in program order, but goes back at once to those that a change touches, latest first.
+
+        Conflicts go to whoever comes first, so this order, which is Shardy's, is part of what annotations mean.
+        """
+        nodes, readers, watchers, current = self.graph.nodes, self._readers, self._watchers, self.current
+        active = [sweeps[sweep] for sweeps in self._by_node]
+        stack = [index for index in reversed(range(len(nodes))) if active[index] is not None]
+        postponed: list[int] = []
+        is_waiting = [True] * len(nodes)  # idle nodes stay so, and are never pushed
+        while stack or postponed:
+            index = (stack or postponed).pop()
+            transitions = active[index]
+            assert transitions is not None
+            if updates := transitions[readers[index](current)]:
+                node = nodes[index]
+                self._apply(node, updates)
+                for position, _ in updates:
+                    for watcher in watchers[node.tensors[position]]:
+                        if not is_waiting[watcher]:
+                            is_waiting[watcher] = True
+                            (postponed if len(nodes[watcher].tensors) > _WIDE else stack).append(watcher)
+            is_waiting[index] = False
+
+
+def _watchers(graph: Graph) -> list[list[int]]:
+    """For each tensor, the nodes to visit again when it changes: its definition, then its users from last to first."""
+    watchers: list[list[int]] = [[] for _ in range(graph.size)]
+    for index, node in reversed(list(enumerate(graph.nodes))):
+        count = len(node.rule.operands)
+        for tensor in node.tensors[:count]:
+            watchers[tensor].append(index)
+        for tensor in node.tensors[count:]:
+            watchers[tensor].insert(0, index)
+    return watchers
