@@ -3,7 +3,7 @@
 States are numbered, and each distinct step is worked out once: a model's layers repeat the same few hundred.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -26,8 +26,8 @@ class Strategy(NamedTuple):
     has_user_priorities: bool = False
 
 
-Observer = Callable[[Node, Sequence[State | None], int, State], None]
-"""Hears of each change: the node, the states of its tensors beforehand, the position that grew, and its new state."""
+Observer = Callable[[Node, Sequence[State | None], Mapping[int, State]], None]
+"""Hears of each change: the node, the states of its tensors beforehand, and the new states by position."""
 
 _Updates = tuple[tuple[int, int], ...]
 """Positions in a node, and their new states."""
@@ -124,11 +124,8 @@ class Solver:
 
     def _apply(self, node: Node, updates: _Updates) -> None:
         if self._observer:
-            before = [self.state(tensor) for tensor in node.tensors]
-            for position, number in updates:
-                state = self.states[number]
-                assert state is not None
-                self._observer(node, before, position, state)
+            grown = {position: state for position, number in updates if (state := self.states[number])}
+            self._observer(node, [self.state(tensor) for tensor in node.tensors], grown)
         for position, number in updates:
             self.current[node.tensors[position]] = number
 

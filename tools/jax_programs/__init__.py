@@ -1,0 +1,1 @@
+"""The JAX source of the programs in tests/programs."""
