@@ -98,7 +98,7 @@ class _Builder:
         self._functions = functions_of(module)
         self._group_numbers = group_numbers(ops_in(module))
         self._group_tensors: dict[int, int] = {}
-        self._shared: dict[FuncOp, tuple[Instance, dict[SSAValue, int]]] | None = {} if share_callees else None
+        self._shared: dict[FuncOp, tuple[Instance, int]] | None = {} if share_callees else None
         self._callers: list[FuncOp] = []
         self._warned: set[Operation] = set()
 
@@ -205,17 +205,16 @@ class _Builder:
         if len(self._callers) > _MAX_CALL_DEPTH or self.graph.size > _MAX_TENSORS:
             raise error_at(op, f"calls nest over {_MAX_CALL_DEPTH} deep or expand to over {_MAX_TENSORS:,} values")
         if self._shared is not None and function in self._shared:
-            callee, entrances = self._shared[function]
-            for argument, operand in zip(function.args, op.operands, strict=True):
-                self._add_source(entrances[argument], caller.tensors[operand])
+            callee, first_edge = self._shared[function]
+            for index, operand in enumerate(op.operands):
+                self._add_source(first_edge + index, caller.tensors[operand])
         else:
-            callee = self._instantiate(function)
-            entrances = {argument: len(self.graph.nodes) + argument.index for argument in function.args}
+            callee, first_edge = self._instantiate(function), len(self.graph.nodes)
             self._add_edges(op, [Edge(a, [o]) for a, o in zip(function.args, op.operands, strict=True)], caller, callee)
             self._add_body(callee)
             callee.results = [callee.tensors[value] for value in returned_by(function.body)]
             if self._shared is not None:
-                self._shared[function] = callee, entrances
+                self._shared[function] = callee, first_edge
         caller.callees[op] = callee
         pairs = zip(op.results, returned_by(function.body), strict=True)
         self._add_edges(op, [Edge(result, [value]) for result, value in pairs], callee, caller)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from xdsl.ir import Block, SSAValue
 
 from shardpass_dialects import sdy
-from shardpass_dialects.sdy import AxisRef, AxisRefs, Mesh, TensorSharding
+from shardpass_dialects.sdy.values import AxisRef, AxisRefs, Mesh, TensorSharding
 
 
 def manual_axes_around(value: SSAValue) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from shardpass.sharding.layout import Axes, axis_refs, resolve_axis
-from shardpass_dialects.sdy import AxisRefs, DimensionSharding, Mesh, TensorSharding
+from shardpass_dialects.sdy.values import AxisRefs, DimensionSharding, Mesh, TensorSharding
 
 
 class State(NamedTuple):

@@ -132,7 +132,7 @@ def _on_common_mesh(states: Sequence[State | None]) -> State | None:
 
 
 def take_step(step: Step, states: Sequence[State | None]) -> list[State | None]:
-    """Takes the states of the operands and then the results. Gives the new state of each, or None if it is as it was."""
+    """From the states of the operands and results to the new state of each, or None where it is as it was."""
     if (common := _on_common_mesh(states)) is None:
         return [None] * len(states)
     rule, count = step.rule, len(step.rule.operands)

@@ -64,10 +64,9 @@ def name_of(op: Operation) -> str:
 
 def rule_for(op: Operation, purpose: Purpose = Purpose.PARTITIONING) -> OpShardingRule | None:
     """The rule of `op`; equal rules are one object. Constants, control flow and unknown ops have none."""
-    if type(written := op.attributes.get(SHARDING_RULE)) is OpShardingRuleAttr:
-        # Any other is left over from propagation, and promises too much.
-        if written.data.is_custom or purpose is not Purpose.PARTITIONING or _table_entry(type(op)) is None:
-            return _interned(written.data)
+    written = op.attributes.get(SHARDING_RULE)
+    if type(written) is OpShardingRuleAttr and (purpose is not Purpose.PARTITIONING or not _is_derived(op, written)):
+        return _interned(written.data)
     if _registered and (function := _registered.get(name_of(op))):
         return _interned(_build(function, op, purpose)._replace(is_custom=True))
     if type(op) is hlo.CustomCallOp:
@@ -81,6 +80,11 @@ def rule_for(op: Operation, purpose: Purpose = Purpose.PARTITIONING) -> OpShardi
     if (rule := _by_form.get(form)) is None:
         rule = _by_form[form] = _interned(_build(function, op, purpose))
     return rule
+
+
+def _is_derived(op: Operation, written: OpShardingRuleAttr) -> bool:
+    """Whether the attribute is one that propagation wrote, and so may promise more than holds on shards."""
+    return not written.data.is_custom and (_table_entry(type(op)) is not None or name_of(op) in library.CUSTOM_CALLS)
 
 
 def _custom_call_rule(op: hlo.CustomCallOp, purpose: Purpose) -> OpShardingRule | None:

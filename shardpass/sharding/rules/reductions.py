@@ -51,9 +51,9 @@ def _spatial_factors(op: hlo.ConvolutionOp, rule: RuleBuilder) -> None:
         windows = (result[dim], [lhs_dim], dim, Kind.PERMUTATION)
         width = (kernel[kernel_dim], [lhs_dim, kernel_dim], None, Kind.REDUCTION)
         left = lhs[lhs_dim]
-        for wanted, *place in (windows, width) if result[dim] >= kernel[kernel_dim] else (width, windows):
+        for wanted, operands, results, kind in sorted((windows, width), key=lambda factor: -factor[0]):
             if (size := min(wanted, left)) > 1:
-                rule.factor(size, *place)
+                rule.factor(size, operands, results, kind)
                 left //= size
 
 
