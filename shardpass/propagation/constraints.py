@@ -7,8 +7,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
 from shardpass.propagation.attributes import annotating, insert_after, redirect_uses, set_shardings
+from shardpass.propagation.calls import entry_functions
 from shardpass.propagation.data_flow import EDGES, defining_op
-from shardpass.propagation.graph import entry_functions
 from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import callee_name
 from shardpass_dialects import sdy

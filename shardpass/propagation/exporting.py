@@ -7,9 +7,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from shardpass.propagation.attributes import map_shardings, recast, set_shardings, set_signature_shardings
+from shardpass.propagation.calls import entry_functions
 from shardpass.propagation.constants import merge_constants
 from shardpass.propagation.data_flow import sink_edge_ops
-from shardpass.propagation.graph import entry_functions
 from shardpass.propagation.state import spelled, state_of
 from shardpass.propagation.step import whole_axes
 from shardpass.rewriting.cleanup import remove_dead_code

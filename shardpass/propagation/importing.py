@@ -3,9 +3,9 @@
 import itertools
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.dialects.func import CallOp
 
-from shardpass.propagation.attributes import map_shardings, set_result_shardings
+from shardpass.propagation.attributes import map_shardings
+from shardpass.propagation.calls import annotate_calls
 from shardpass.propagation.constants import split_constants
 from shardpass.propagation.constraints import apply_constraints
 from shardpass.propagation.data_flow import sink_edge_ops
@@ -41,21 +41,11 @@ def _simplify_meshes(module: ModuleOp, keep_size_one_axes: bool) -> None:
     map_shardings(module, simplified)
 
 
-def annotate_calls(module: ModuleOp) -> None:
-    """A call that has no shardings takes those of its callee's results."""
-    functions = functions_of(module)
-    for op in ops_in(module):
-        if type(op) is CallOp and sdy.SHARDING not in op.attributes:
-            callee = functions[op.callee.root_reference.data]
-            if any(shardings := [sdy.result_sharding(callee, result.index) for result in op.results]):
-                set_result_shardings(op, shardings)
-
-
 def import_module(module: ModuleOp) -> None:
     ops = ops_in(module)
     sink_edge_ops(ops)
     _simplify_meshes(module, keep_size_one_axes=any(isinstance(op, sdy.CollectiveOp) for op in ops))
-    annotate_calls(module)
+    annotate_calls(module, ops)
     split_constants(module)
     meshes = sdy.meshes_of(module)
     for op in ops:

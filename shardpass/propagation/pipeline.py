@@ -2,11 +2,12 @@
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
+from shardpass.propagation.building import build_graph
+from shardpass.propagation.calls import annotate_calls
 from shardpass.propagation.commit import commit
 from shardpass.propagation.data_flow import add_edge_ops, sink_edge_ops
 from shardpass.propagation.exporting import export_module
-from shardpass.propagation.graph import build_graph
-from shardpass.propagation.importing import annotate_calls, import_module
+from shardpass.propagation.importing import import_module
 from shardpass.propagation.provenance import Provenance
 from shardpass.propagation.settling import settle
 from shardpass.propagation.solver import Solver, Strategy
@@ -33,8 +34,9 @@ def propagate(
     module: ModuleOp, strategy: Strategy, *, share_callees: bool = False, provenance: Provenance | None = None
 ) -> None:
     """Extends the module's open shardings, and gives open ones to the values that had none."""
-    had_edge_ops = sink_edge_ops(ops_in(module))
-    annotate_calls(module)
+    ops = ops_in(module)
+    had_edge_ops = sink_edge_ops(ops)
+    annotate_calls(module, ops)
     remove_dead_code(module, keep=(sdy.ShardingConstraintOp,))
     graph = build_graph(module, _purpose(strategy.is_conservative), share_callees)
     if provenance:

@@ -1,0 +1,171 @@
+"""Builds the graph of a module.
+
+Each call gets tensors of its own for its callee's values, so that callers do not constrain each other. No IR is
+copied until two calls turn out to need different shardings.
+"""
+
+import functools
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import IsTerminator
+
+from shardpass.propagation.attributes import rank_of, unsharded
+from shardpass.propagation.calls import check_calls, entry_functions
+from shardpass.propagation.data_flow import EDGES, Edge, owner_of
+from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node
+from shardpass.propagation.groups import group_numbers, says_something
+from shardpass.propagation.manual import inner_sharding
+from shardpass.propagation.schedule import is_elementwise, schedule_of
+from shardpass.rewriting.editing import blocks_in, ops_in, returned_by
+from shardpass.rewriting.inlining import callee_name, functions_of
+from shardpass.sharding.rules import Purpose, name_of, rule_for
+from shardpass.text.diagnostics import warn
+from shardpass_dialects import sdy
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.memo import by_identity
+from shardpass_dialects.sdy import OpShardingRule
+
+
+@functools.cache
+def _identity(rank: int, sources: int) -> OpShardingRule:
+    mapping = tuple((dim,) for dim in range(rank))
+    return OpShardingRule((1,) * rank, (mapping,) * sources, (mapping,))
+
+
+@by_identity
+def _ties_tensors(rule: OpShardingRule) -> bool:
+    return sum(map(bool, rule.operands + rule.results)) > 1
+
+
+class _Builder:
+    def __init__(self, module: ModuleOp, purpose: Purpose, share_callees: bool) -> None:
+        self.graph = Graph(sdy.meshes_of(module))
+        self._purpose = purpose
+        self._functions = functions_of(module)
+        self._group_numbers = group_numbers(ops_in(module))
+        self._group_tensors: dict[int, int] = {}
+        self._shared: dict[FuncOp, tuple[Instance, int]] | None = {} if share_callees else None
+        self._warned: set[Operation] = set()
+
+    def add_entry(self, function: FuncOp) -> None:
+        instance = self._instantiate(function)
+        self._add_block(function.body.block, instance)
+        terminator = function.body.block.last_op
+        assert terminator is not None
+        for index, value in enumerate(terminator.operands):
+            instance.results.append(tensor := self._new_tensor())
+            if sharding := sdy.result_sharding(function, index):
+                self.graph.annotations[tensor] = Annotation(sharding, (function, index))
+            edge = Node(terminator, [instance.tensors[value], tensor], _identity(rank_of(value), 1), is_edge=True)
+            self.graph.returns.append(edge)
+        self.graph.entries.append(instance)
+
+    def _new_tensor(self) -> int:
+        self.graph.size += 1
+        return self.graph.size - 1
+
+    def _define(self, value: SSAValue, instance: Instance) -> None:
+        """The members of a sharding group are one tensor."""
+        tensor = self._new_tensor()
+        if (group := self._group_numbers.get(value)) is not None:
+            tensor = self._group_tensors.setdefault(group, tensor)
+        instance.tensors[value] = tensor
+        sharding = inner_sharding(value)
+        if sharding and (tensor not in self.graph.annotations or says_something(value, sharding)):
+            self.graph.annotations[tensor] = Annotation(sharding, value)
+
+    def _instantiate(self, function: FuncOp) -> Instance:
+        instance = Instance(function)
+        for argument in function.args:
+            self._define(argument, instance)
+        return instance
+
+    def _add_block(self, block: Block, instance: Instance) -> None:
+        tensors = instance.tensors
+        for op in block.ops:
+            for result in op.results:
+                self._define(result, instance)
+            if (rule := rule_for(op, self._purpose)) is None:
+                self._add_op_without_rule(op, instance)
+            elif _ties_tensors(rule):
+                tied = [tensors[value] for value in (*op.operands, *op.results)]
+                self.graph.nodes.append(Node(op, tied, rule, schedule_of(op), is_elementwise(op)))
+
+    def _add_op_without_rule(self, op: Operation, instance: Instance) -> None:
+        if not op.operands and not op.regions and not callee_name(op):
+            return
+        if type(op) in EDGES:
+            self._add_regions(op, EDGES[type(op)](op), instance)
+        elif (callee := self._functions.get(callee_name(op) or "")) and callee.body.blocks:
+            self._add_call(op, callee, instance)
+        elif isinstance(op, sdy.PropagationBarrierOp):
+            tied = [instance.tensors[op.input], instance.tensors[op.result]]
+            self.graph.nodes.append(Node(op, tied, _identity(rank_of(op.input), 1), schedule_of(op), True, True))
+        elif isinstance(op, sdy.CollectiveOp):
+            self._hold_operand(op, instance)
+        elif not op.name.startswith("sdy.") and not op.has_trait(IsTerminator, value_if_unregistered=False):
+            self._warn_of_barrier(op)
+            self._add_regions(op, [], instance)
+
+    def _hold_operand(self, op: sdy.CollectiveOp, instance: Instance) -> None:
+        """A collective is only right for the sharding that its operand has now."""
+        sharding = inner_sharding(op.tensor) or unsharded(op.tensor, op.out_sharding.data.mesh, is_closed=True)
+        closed = sharding._replace(dims=tuple(sdy.DimensionSharding(dim.axes) for dim in sharding.dims))
+        self.graph.annotations[instance.tensors[op.tensor]] = Annotation(closed, op.tensor)
+
+    def _warn_of_barrier(self, op: Operation) -> None:
+        if op not in self._warned and any(map(rank_of, op.operands)):
+            self._warned.add(op)
+            name = callee_name(op) or name_of(op)
+            warn(op, f"'{name}' has no sharding rule, so no sharding propagates through it")
+
+    def _add_regions(self, op: Operation, edges: list[Edge], instance: Instance) -> None:
+        for block in blocks_in(op):
+            for argument in block.args:
+                if type(op) is hlo.WhileOp:
+                    instance.tensors[argument] = instance.tensors[owner_of(argument)]
+                else:
+                    self._define(argument, instance)
+            self._add_edges(op, [edge for edge in edges if edge.owner.owner is block], instance, instance)
+            self._add_block(block, instance)
+        self._add_edges(op, [edge for edge in edges if edge.owner.owner is op], instance, instance)
+
+    def _add_edges(self, op: Operation, edges: list[Edge], source: Instance, target: Instance) -> None:
+        for owner, sources in edges:
+            boundary = None
+            if isinstance(op, sdy.ManualComputationOp):
+                boundary = Boundary(op.manual_axes.data, None if owner.owner is op else sdy.sharding_of(owner))
+            tied = [*(source.tensors[value] for value in sources), target.tensors[owner]]
+            rule = _identity(rank_of(owner), len(sources))
+            self.graph.nodes.append(Node(op, tied, rule, is_edge=True, boundary=boundary))
+
+    def _add_call(self, op: Operation, function: FuncOp, caller: Instance) -> None:
+        if self._shared is not None and function in self._shared:
+            callee, first_edge = self._shared[function]
+            for index, operand in enumerate(op.operands):
+                self._add_source(first_edge + index, caller.tensors[operand])
+        else:
+            callee, first_edge = self._instantiate(function), len(self.graph.nodes)
+            self._add_edges(op, [Edge(a, [o]) for a, o in zip(function.args, op.operands, strict=True)], caller, callee)
+            self._add_block(function.body.block, callee)
+            callee.results = [callee.tensors[value] for value in returned_by(function.body)]
+            if self._shared is not None:
+                self._shared[function] = callee, first_edge
+        caller.callees[op] = callee
+        pairs = zip(op.results, returned_by(function.body), strict=True)
+        self._add_edges(op, [Edge(result, [value]) for result, value in pairs], callee, caller)
+
+    def _add_source(self, index: int, tensor: int) -> None:
+        edge = self.graph.nodes[index]
+        edge.tensors.insert(-1, tensor)
+        self.graph.nodes[index] = edge._replace(rule=_identity(len(edge.rule.factor_sizes), len(edge.tensors) - 1))
+
+
+def build_graph(module: ModuleOp, purpose: Purpose, share_callees: bool) -> Graph:
+    check_calls(module)
+    builder = _Builder(module, purpose, share_callees)
+    for function in entry_functions(module):
+        builder.add_entry(function)
+    return builder.graph

@@ -1,0 +1,58 @@
+"""What propagation needs to know about the call graph."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import CallOp, FuncOp
+from xdsl.ir import Operation
+
+from shardpass.propagation.attributes import set_result_shardings
+from shardpass.rewriting.editing import ops_in
+from shardpass.rewriting.inlining import callee_name, functions_of, is_public
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects import sdy
+
+_MAX_DEPTH = 100
+_MAX_OPS = 5_000_000
+
+
+def entry_functions(module: ModuleOp) -> list[FuncOp]:
+    """Those that something outside the module can call."""
+    defined = [function for function in functions_of(module).values() if function.body.blocks]
+    return [function for function in defined if is_public(function) or function.sym_name.data == "main"]
+
+
+def check_calls(module: ModuleOp) -> None:
+    """Refuses a call graph that could not be expanded, one body for each call."""
+    functions = functions_of(module)
+    expansions: dict[FuncOp, tuple[int, int]] = {}
+
+    def expansion(function: FuncOp, callers: tuple[FuncOp, ...]) -> tuple[int, int]:
+        """The number of ops, and the depth of calls."""
+        if function not in expansions:
+            ops, chain = ops_in(function), (*callers, function)
+            size, depth = len(ops), 0
+            for op in ops:
+                if (callee := functions.get(callee_name(op) or "")) is None:
+                    continue
+                if callee in chain:
+                    raise error_at(op, f"@{callee.sym_name.data} is recursive, which is not supported")
+                more, deeper = expansion(callee, chain) if len(chain) <= _MAX_DEPTH else (0, _MAX_DEPTH)
+                size, depth = size + more, max(depth, deeper + 1)
+                if size > _MAX_OPS or depth > _MAX_DEPTH:
+                    raise error_at(op, f"calls nest over {_MAX_DEPTH} deep, or expand to over {_MAX_OPS:,} ops")
+            expansions[function] = size, depth
+        return expansions[function]
+
+    for function in entry_functions(module):
+        expansion(function, ())
+
+
+def annotate_calls(module: ModuleOp, ops: Sequence[Operation]) -> None:
+    """A call that has no shardings takes those of its callee's results."""
+    functions = functions_of(module)
+    for op in ops:
+        if type(op) is CallOp and sdy.SHARDING not in op.attributes:
+            callee = functions[op.callee.root_reference.data]
+            if any(shardings := [sdy.result_sharding(callee, result.index) for result in op.results]):
+                set_result_shardings(op, shardings)
