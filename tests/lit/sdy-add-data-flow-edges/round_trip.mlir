@@ -1,6 +1,6 @@
-// RUN: shardpass-opt %s -sdy-add-data-flow-edges -sdy-basic-propagate | filecheck %s
+// RUN: shardpass-opt %s -sdy-add-data-flow-edges -sdy-basic-propagate | FileCheck %s
 // RUN: shardpass-opt %s -sdy-add-data-flow-edges -sdy-basic-propagate -sdy-sink-data-flow-edges \
-// RUN:   | filecheck %s --check-prefix=SUNK
+// RUN:   | FileCheck %s --check-prefix=SUNK
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

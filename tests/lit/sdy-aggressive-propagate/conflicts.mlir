@@ -1,5 +1,5 @@
-// RUN: shardpass-opt %s -sdy-aggressive-propagate | filecheck %s
-// RUN: shardpass-opt %s -sdy-aggressive-propagate='propagation-strategy=basic' | filecheck %s --check-prefix=BASIC
+// RUN: shardpass-opt %s -sdy-aggressive-propagate | FileCheck %s
+// RUN: shardpass-opt %s -sdy-aggressive-propagate='propagation-strategy=basic' | FileCheck %s --check-prefix=BASIC
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

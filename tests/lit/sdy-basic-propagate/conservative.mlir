@@ -1,4 +1,4 @@
-// RUN: shardpass-opt %s -sdy-basic-propagate='conservative-propagation=true' | filecheck %s
+// RUN: shardpass-opt %s -sdy-basic-propagate='conservative-propagation=true' | FileCheck %s
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

@@ -1,5 +1,5 @@
-// RUN: shardpass-opt %s -sdy-op-priority-propagate | filecheck %s
-// RUN: shardpass-opt %s -sdy-op-priority-propagate='run-op-priority-propagation=false' | filecheck %s --check-prefix=OFF
+// RUN: shardpass-opt %s -sdy-op-priority-propagate | FileCheck %s
+// RUN: shardpass-opt %s -sdy-op-priority-propagate='run-op-priority-propagation=false' | FileCheck %s --check-prefix=OFF
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

@@ -1,4 +1,4 @@
-// RUN: shardpass-opt %s -sdy-populate-op-sharding-rules | filecheck %s
+// RUN: shardpass-opt %s -sdy-populate-op-sharding-rules | FileCheck %s
 
 func.func @main(%a: tensor<6x4xf32>, %b: tensor<4x5xf32>, %features: tensor<4xf32>) {
   // CHECK: ([i, k], [k, j])->([i, j]) {i=6, j=5, k=4} reduction={k}

@@ -1,5 +1,5 @@
-// RUN: shardpass-opt %s -sdy-propagation-pipeline | filecheck %s
-// RUN: shardpass-opt %s -sdy-propagation-pipeline='dedup-functions-fully=true' | filecheck %s --check-prefix=SHARED
+// RUN: shardpass-opt %s -sdy-propagation-pipeline | FileCheck %s
+// RUN: shardpass-opt %s -sdy-propagation-pipeline='dedup-functions-fully=true' | FileCheck %s --check-prefix=SHARED
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

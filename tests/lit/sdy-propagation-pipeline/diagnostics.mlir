@@ -1,4 +1,4 @@
-// RUN: shardpass-opt %s -split-input-file -verify-diagnostics -sdy-propagation-pipeline | filecheck %s
+// RUN: shardpass-opt %s -split-input-file -verify-diagnostics -sdy-propagation-pipeline | FileCheck %s
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

@@ -1,5 +1,5 @@
-// RUN: shardpass-opt %s -sdy-propagation-pipeline | filecheck %s
-// RUN: shardpass-opt %s -sdy-propagation-pipeline='for-partitioning=true' | filecheck %s --check-prefix=PINNED
+// RUN: shardpass-opt %s -sdy-propagation-pipeline | FileCheck %s
+// RUN: shardpass-opt %s -sdy-propagation-pipeline='for-partitioning=true' | FileCheck %s --check-prefix=PINNED
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 

@@ -1,4 +1,4 @@
-// RUN: shardpass-opt %s -split-input-file -sdy-propagation-pipeline | filecheck %s
+// RUN: shardpass-opt %s -split-input-file -sdy-propagation-pipeline | FileCheck %s
 
 // CHECK: sdy.mesh @mesh = <["x"=2, "unit"=1]>
 // CHECK-LABEL: @inline_mesh_with_a_unit_axis

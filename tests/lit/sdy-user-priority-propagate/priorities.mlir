@@ -1,4 +1,4 @@
-// RUN: shardpass-opt %s -sdy-user-priority-propagate | filecheck %s
+// RUN: shardpass-opt %s -sdy-user-priority-propagate | FileCheck %s
 
 sdy.mesh @mesh = <["x"=4, "y"=2, "z"=2]>
 
