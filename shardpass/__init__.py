@@ -1,24 +1,14 @@
-"""A sharding compiler for StableHLO and Shardy programs."""
+"""A sharding compiler for StableHLO and Shardy programs.
 
-import importlib
-from typing import Any
+The public interface is `__all__` here and in `shardpass.passes`, `shardpass.frontend` and `shardpass.report`.
+"""
 
+from shardpass import passes
+from shardpass.pipeline import apply
+from shardpass.runtime.program import Program, compile
+from shardpass.sharding.rules import register_rule
+from shardpass.text import parse, to_text, verify
 from shardpass.text.diagnostics import Error
 
 __version__ = "0.1.0"
-__all__ = ["Error"]
-
-_HOMES = {
-    "parse": "shardpass.text",
-    "to_text": "shardpass.text",
-    "apply": "shardpass.pipeline",
-    "compile": "shardpass.runtime.program",
-    "Program": "shardpass.runtime.program",
-    "register_rule": "shardpass.sharding.rules",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(_HOMES[name]), name)
+__all__ = ["Error", "Program", "apply", "compile", "parse", "passes", "register_rule", "to_text", "verify"]

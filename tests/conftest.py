@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+os.environ["SHARDPASS_VERIFY_EACH"] = "1"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_kernel_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHARDPASS_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        yield
