@@ -127,7 +127,8 @@ def _reduce_precision(op: hlo.ReducePrecisionOp, x: np.ndarray) -> np.ndarray:
         bias, wide = 2 ** (exponent_bits - 1) - 1, widen(result)
         size = np.where(abs(wide) < 2.0 ** (1 - bias), 0, abs(wide))
         result = np.copysign(np.where(size >= 2.0 ** (bias + 1), np.inf, size), wide).astype(x.dtype)
-    return np.where(np.isnan(widen(x)), x, result)
+    nan = x if op.mantissa_bits.value.data else np.array(np.inf, x.dtype)  # a NaN needs a mantissa bit
+    return np.where(np.isnan(widen(x)), nan, result)
 
 
 _ARITHMETIC: dict[type[Operation], _Function] = {
