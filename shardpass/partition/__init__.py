@@ -1,0 +1,1 @@
+"""From a global program with shardings to the program that each device runs."""

@@ -1,3 +1,84 @@
-"""The passes of this stage."""
+"""The passes that lead from a global module with shardings to the module that each device runs."""
 
-__all__: list[str] = []
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from shardpass.partition.concatenate_to_pad import ConcatenateToPad
+from shardpass.partition.explicit_reshards import insert_explicit_reshards
+from shardpass.partition.hoisting import HoistCollectives, hoist_collectives
+from shardpass.partition.localization import localize
+from shardpass.partition.marks import DEVICES
+from shardpass.partition.simplification import pins_to_constraints, simplify
+from shardpass.propagation.passes import PropagationPipeline
+from shardpass.rewriting.cleanup import merge_repeated_ops, remove_dead_code
+from shardpass.rewriting.inlining import inline_calls
+
+__all__ = [
+    "ConcatenateToPad",
+    "ConvertGlobalToLocal",
+    "HoistCollectives",
+    "InsertExplicitReshards",
+    "Partition",
+    "Simplify",
+]
+
+
+@dataclass(frozen=True)
+class Simplify(ModulePass):
+    """Inlines calls, simplifies concatenates and loops, and removes dead and repeated ops."""
+
+    name = "shardpass-simplify-global"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        inline_calls(op)
+        simplify(op)
+        pins_to_constraints(op)
+        merge_repeated_ops(op)
+        remove_dead_code(op)
+
+
+@dataclass(frozen=True)
+class InsertExplicitReshards(ModulePass):
+    """Gives each op the cheapest shardings on which it is computable, with an `sdy.reshard` wherever two disagree."""
+
+    name = "sdy-insert-explicit-reshards"
+
+    enable_full_version: bool = True
+    """Shardy's option. It has no effect: the full behaviour is the only one."""
+    search: bool = False
+    """Also change the shardings of whole stretches of ops, where that sends less."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        insert_explicit_reshards(op, search=self.search)
+
+
+@dataclass(frozen=True)
+class ConvertGlobalToLocal(ModulePass):
+    """Rewrites every op for one device's shards. An op that is not computable on them is an error."""
+
+    name = "sdy-convert-global-to-local"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if DEVICES not in op.attributes:
+            localize(op)
+
+
+@dataclass(frozen=True)
+class Partition(ModulePass):
+    """From an annotated global module to per-device StableHLO."""
+
+    name = "shardpass-partition"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if DEVICES in op.attributes:
+            return
+        PropagationPipeline(for_partitioning=True).apply(ctx, op)
+        Simplify().apply(ctx, op)
+        InsertExplicitReshards(search=True).apply(ctx, op)
+        ConvertGlobalToLocal().apply(ctx, op)
+        merge_repeated_ops(op)
+        remove_dead_code(op)
+        hoist_collectives(op)

@@ -1,0 +1,111 @@
+"""Gives each op, in the order of the program, the strategy that is cheapest with the reshards around it."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shardpass.partition.choice.candidates import Hint, candidates, merges
+from shardpass.partition.choice.graph import Graph, Node, Value
+from shardpass.partition.choice.prices import PER_BYTE, price_of, reshard_price
+from shardpass.partition.resharding import with_note
+from shardpass.partition.schemes.base import Scheme, Strategy
+from shardpass.sharding.layout import Axes, Layout, describe
+
+
+class _Situation(NamedTuple):
+    """All that the choice for one op depends on."""
+
+    scheme: Scheme
+    available: tuple[tuple[Layout, ...], ...]
+    """For each operand, the layouts in which it exists already. None at all if any is free."""
+    annotated: tuple[Layout, ...]
+    """For each port."""
+    manual: Axes
+
+
+class _Choice(NamedTuple):
+    strategy: Strategy
+    limit: int
+    runner_up: str | None = None
+
+
+def own_price(scheme: Scheme, strategy: Strategy) -> int:
+    """Without the reshards around the op."""
+    held = (scheme.local(strategy.split, port).bytes for port in range(scheme.operand_count, len(scheme.tensors)))
+    return price_of(strategy.traffic) + 2 * sum(held)
+
+
+def _total_price(situation: _Situation, strategy: Strategy) -> int:
+    scheme, available, annotated, manual = situation
+    inputs = dict.fromkeys(zip(available, strategy.operands, scheme.tensors, strict=False))
+    distinct = inputs if scheme.follows_operands else zip(available, strategy.operands, scheme.tensors, strict=False)
+    price = own_price(scheme, strategy)
+    for sources, target, info in distinct:
+        price += min((reshard_price(source, target, info, manual) for source in sources), default=0)
+    for port, source in enumerate(strategy.results, start=scheme.operand_count):
+        price += reshard_price(source, annotated[port], scheme.tensors[port], manual)
+    return price
+
+
+def _on_agreeing_operands(situation: _Situation) -> Strategy | None:
+    scheme, available, annotated, _ = situation
+    layouts = {sources[0] if sources else layout for sources, layout in zip(available, annotated, strict=False)}
+    strategy = scheme.match([*layouts] * len(scheme.tensors)) if len(layouts) == 1 else None
+    return strategy if strategy and not strategy.exchanges else None
+
+
+def _choose(situation: _Situation) -> _Choice:
+    scheme, available, annotated, _ = situation
+    written = list(enumerate(annotated))
+    as_written = scheme.match(annotated)
+    is_at_hand = all(not sources or layout in sources for sources, layout in zip(available, annotated, strict=False))
+    if as_written and is_at_hand and not as_written.exchanges:
+        return _Choice(as_written, scheme.burden(as_written))
+    limit = min(scheme.burden(scheme.strategy(split)) for split in merges(scheme, written))
+    if scheme.follows_operands and (strategy := _on_agreeing_operands(situation)):
+        return _Choice(strategy, limit)
+    at_hand: list[Hint] = [(port, layout) for port, sources in enumerate(available) for layout in sources]
+    found = candidates(scheme, [*written[scheme.operand_count :], *at_hand, *written])
+    allowed = [strategy for strategy in found if scheme.burden(strategy) <= limit] or found
+    priced = sorted(((_total_price(situation, strategy), strategy) for strategy in allowed), key=lambda pair: pair[0])
+    return _Choice(priced[0][1], limit, _runner_up(priced))
+
+
+def _runner_up(priced: Sequence[tuple[int, Strategy]]) -> str | None:
+    least, best = priced[0]
+    for price, other in priced:
+        if price // PER_BYTE > least // PER_BYTE and other.results != best.results:
+            return (
+                f"computing it as {describe(other.results[0])} would send "
+                f"{price // PER_BYTE} bytes, not {least // PER_BYTE}"
+            )
+    return None
+
+
+def _available(value: Value) -> tuple[Layout, ...]:
+    if value.producer is None:
+        return ()
+    if value.layout.unreduced and len(value.users) > 1:  # passing it on would reduce it twice
+        return (value.annotated, *value.demands)
+    return (value.layout, *(layout for layout in value.demands if layout != value.layout))
+
+
+def _demand(node: Node, operands: Sequence[Value]) -> None:
+    for value, layout in zip(operands, node.strategy.operands, strict=True):
+        value.demands[layout] = value.demands.get(layout, 0) + 1
+
+
+def choose_greedily(graph: Graph) -> None:
+    choose = functools.cache(_choose)
+    settled = [node for node in graph.nodes if graph.is_decided(node)]
+    for node in graph.nodes:
+        if node.scheme is None or graph.is_decided(node):
+            continue
+        annotated = tuple([value.annotated for value in (*node.operands, *node.results)])
+        situation = _Situation(node.scheme, tuple(map(_available, node.operands)), annotated, node.scope.manual)
+        node.strategy, node.limit, runner_up = choose(situation)
+        if runner_up:
+            node.op.location = with_note(node.op.location, "lost", runner_up)
+        _demand(node, node.operands)
+    for node in settled:
+        _demand(node, node.operands)

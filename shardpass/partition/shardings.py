@@ -1,0 +1,172 @@
+"""Reads the layouts that a global module records for its values, and writes new ones."""
+
+import functools
+from collections.abc import Sequence
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+
+from shardpass.rewriting.editing import ops_in
+from shardpass.rewriting.inlining import callee_name, functions_of, inline_calls
+from shardpass.sharding.axes import joined
+from shardpass.sharding.layout import Axes, Axis, Layout, in_mesh_order, layout_of, mesh_of, replicated, shard_count, sharding_for
+from shardpass_dialects import sdy
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.elements import I1
+from shardpass_dialects.sdy import Mesh, TensorSharding
+from shardpass_dialects.tensors import Shape, TensorInfo, info_of, is_tensor
+
+STRUCTURAL = (
+    *(func.CallOp, hlo.CompositeOp, sdy.ManualComputationOp, sdy.NamedComputationOp),
+    *(hlo.WhileOp, hlo.IfOp, hlo.CaseOp, hlo.OptimizationBarrierOp),
+    *(func.ReturnOp, hlo.ReturnOp, sdy.ReturnOp),
+)
+"""Ops that pass values on instead of computing on them."""
+
+_NO_DATA = TensorInfo((), I1)
+
+
+def tensor_info(value: SSAValue) -> TensorInfo:
+    """A token or a tuple counts as a scalar: it has no dimension to shard."""
+    return info_of(value) if is_tensor(value) else _NO_DATA
+
+
+def _merged(axes: Axes) -> Axes:
+    return functools.reduce(lambda major, axis: joined(major, (axis,)), axes, ())
+
+
+def normal(layout: Layout) -> Layout:
+    """One spelling for layouts that place data alike. A tensor meant for a single device is held by all."""
+    if layout.is_replicated:
+        return replicated(len(layout.dims))
+    unreduced = _merged(in_mesh_order(layout.unreduced, layout.mesh))
+    return Layout(layout.mesh, tuple(map(_merged, layout.dims)), unreduced)
+
+
+def _without_names(axes: Axes, names: Sequence[str]) -> Axes:
+    return tuple(axis for axis in axes if axis.name not in names)
+
+
+def _at_boundary(layout: Layout, shape: Shape, manual: Sequence[str]) -> Layout:
+    """Free axes cannot cut a manual block unevenly: that would put padding in the middle of the dimension."""
+    dims = []
+    for size, axes in zip(shape, layout.dims, strict=True):
+        manual_part = tuple(axis for axis in axes if axis.name in manual)
+        dims.append(manual_part if manual_part and size % shard_count(axes) else axes)
+    return layout._replace(dims=tuple(dims))
+
+
+def _inside(layout: Layout, manual: Sequence[str]) -> Layout:
+    dims = tuple(_without_names(axes, manual) for axes in layout.dims)
+    return normal(Layout(layout.mesh, dims, _without_names(layout.unreduced, manual)))
+
+
+class Shardings:
+    """A value with no sharding is replicated."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        self.meshes = sdy.meshes_of(module)
+        self.functions = functions_of(module)
+        self.seen_meshes = set(self.meshes.values())
+        self._resolved: dict[int, tuple[TensorSharding, Layout]] = {}
+        self._spelt: dict[tuple[Layout, str | Mesh], TensorSharding] = {}
+
+    def resolve(self, sharding: TensorSharding | None, type_: Attribute) -> Layout:
+        if sharding is not None:
+            if (known := self._resolved.get(id(sharding))) is None:
+                self.seen_meshes.add(mesh_of(sharding, self.meshes))
+                known = self._resolved[id(sharding)] = (sharding, normal(layout_of(sharding, self.meshes)))
+            if known[1].mesh.axes:
+                return known[1]
+        return replicated(len(type_.shape) if type(type_) is TensorType else 0)
+
+    def layout(self, value: SSAValue) -> Layout:
+        """Inside a manual computation, layouts leave out the manual axes."""
+        owner = value.op if type(value) is OpResult else value.owner.parent_op()
+        if type(owner) is sdy.ManualComputationOp:
+            if type(value) is OpResult:
+                return self._crossing(owner, owner.out_shardings.data[value.index], value)
+            return _inside(self.required(owner)[value.index], owner.manual_axes.data)  # pyright: ignore
+        if type(value) is OpResult and (callee := callee_name(value.op)):
+            return self.resolve(sdy.result_sharding(self.functions[callee], value.index), value.type)
+        return self.resolve(sdy.sharding_of(value), value.type)
+
+    def _crossing(self, op: sdy.ManualComputationOp, sharding: TensorSharding, value: SSAValue) -> Layout:
+        return _at_boundary(self.resolve(sharding, value.type), tensor_info(value).shape, op.manual_axes.data)
+
+    def manual_axes(self, op: Operation) -> Axes:
+        """The axes that `op` makes manual for the ops inside it."""
+        if type(op) is not sdy.ManualComputationOp:
+            return ()
+        meshes = [mesh_of(sharding, self.meshes) for sharding in (*op.in_shardings.data, *op.out_shardings.data)]
+        sizes = {name: size for mesh in meshes for name, size in mesh.axes}
+        return tuple(Axis(name, 1, sizes[name]) for name in op.manual_axes.data if sizes.get(name, 1) > 1)
+
+    def required(self, op: Operation) -> list[Layout]:
+        """The layouts in which a call, a return or a control-flow op takes its operands."""
+        if isinstance(op, hlo.WhileOp | hlo.OptimizationBarrierOp):
+            return [self.layout(result) for result in op.results]
+        if type(op) is sdy.ManualComputationOp:
+            return [self._crossing(op, *pair) for pair in zip(op.in_shardings.data, op.operands, strict=True)]
+        if type(op) is sdy.NamedComputationOp:
+            return [self.layout(argument) for argument in op.body.block.args]
+        if callee := callee_name(op):
+            return self._of_signature(op.operands, self.functions[callee].arg_attrs)
+        if isinstance(op, func.ReturnOp | hlo.ReturnOp | sdy.ReturnOp):
+            return self._returned(op)
+        return [self.resolve(None, operand.type) for operand in op.operands]
+
+    def _returned(self, op: Operation) -> list[Layout]:
+        parent = op.parent_op()
+        if isinstance(parent, func.FuncOp):
+            return self._of_signature(op.operands, parent.res_attrs)
+        if type(parent) is sdy.ManualComputationOp:
+            return [_inside(self.layout(result), parent.manual_axes.data) for result in parent.results]
+        if parent is not None and yields_results(op):
+            return [self.layout(result) for result in parent.results]
+        return [self.resolve(None, operand.type) for operand in op.operands]
+
+    def _of_signature(self, values: Sequence[SSAValue], entries: Sequence[Attribute] | None) -> list[Layout]:
+        found = [entry.data.get(sdy.SHARDING) for entry in entries] if entries else [None] * len(values)
+        return [self.resolve(entry and entry.data, value.type) for entry, value in zip(found, values, strict=True)]
+
+    def spell(self, layout: Layout, like: TensorSharding | None = None) -> TensorSharding:
+        """Names the mesh as `like` does, if that fits."""
+        names = [*([like.mesh] if like else []), *self.meshes, *self.seen_meshes]
+        fitting = (
+            name
+            for name in names
+            if (mesh := self.meshes[name] if isinstance(name, str) else name) == layout.mesh
+            or (layout.is_replicated and not mesh.is_maximal)
+        )
+        key = (layout, next(fitting, layout.mesh))
+        if (sharding := self._spelt.get(key)) is None:
+            sharding = self._spelt[key] = sharding_for(*key)
+        return sharding
+
+    def record(self, op: Operation, layouts: Sequence[Layout]) -> None:
+        """Sets the shardings of the results of `op`, keeping the spelling of those that are right already."""
+        old = [sdy.sharding_of(result) for result in op.results]
+        right = [self.resolve(*pair) == layout for *pair, layout in zip(old, op.result_types, layouts, strict=True)]
+        if not all(right):
+            new = zip(old, layouts, right, strict=True)
+            spelt = tuple(was if was and is_right else self.spell(layout, was) for was, layout, is_right in new)
+            op.attributes[sdy.SHARDING] = sdy.TensorShardingPerValueAttr.of(spelt)
+
+
+def yields_results(terminator: Operation) -> bool:
+    """Whether the operands of `terminator` become the results of the op around it."""
+    parent = terminator.parent_op()
+    if type(parent) is hlo.WhileOp:
+        return terminator.parent is parent.body.block
+    return isinstance(parent, hlo.IfOp | hlo.CaseOp | sdy.NamedComputationOp)
+
+
+def inline_calls_if_manual(module: ModuleOp, ops: Sequence[Operation]) -> bool:
+    """A function does not say which axes are manual where it is called, so no manual computation may call one."""
+    computations = (op for op in ops if type(op) is sdy.ManualComputationOp)
+    has_calls = any(callee_name(inner) for op in computations for inner in ops_in(op))
+    if has_calls:
+        inline_calls(module)
+    return has_calls
