@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import UnitAttr
 UNIT = UnitAttr()
 
 EXCHANGE = "shardpass.exchange"
-"""On an op that is meant to communicate by itself, though its shardings make that necessary. A reshard is not missing."""
+"""On an op whose shardings make it communicate by itself. It says that this is meant, and no reshard is missing."""
 
 FOLDED = "shardpass.folded"
 """On a slice, pad, reverse or concatenate that is computed as a part of its one user, and so has no sharding."""

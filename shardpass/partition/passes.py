@@ -7,14 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from shardpass.partition.concatenate_to_pad import ConcatenateToPad
-from shardpass.partition.explicit_reshards import insert_explicit_reshards
-from shardpass.partition.hoisting import HoistCollectives, hoist_collectives
-from shardpass.partition.localization import localize
+from shardpass.partition.hoisting import HoistCollectives
+from shardpass.partition.localization import convert_global_to_local
 from shardpass.partition.marks import DEVICES
-from shardpass.partition.simplification import pins_to_constraints, simplify
+from shardpass.partition.pipeline import insert_explicit_reshards, localize, reconcile
+from shardpass.partition.simplification import simplify
 from shardpass.propagation.passes import PropagationPipeline
-from shardpass.rewriting.cleanup import merge_repeated_ops, remove_dead_code
-from shardpass.rewriting.inlining import inline_calls
 
 __all__ = [
     "ConcatenateToPad",
@@ -22,22 +20,18 @@ __all__ = [
     "HoistCollectives",
     "InsertExplicitReshards",
     "Partition",
-    "Simplify",
+    "SimplifyGlobal",
 ]
 
 
 @dataclass(frozen=True)
-class Simplify(ModulePass):
+class SimplifyGlobal(ModulePass):
     """Inlines calls, simplifies concatenates and loops, and removes dead and repeated ops."""
 
     name = "shardpass-simplify-global"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        inline_calls(op)
         simplify(op)
-        pins_to_constraints(op)
-        merge_repeated_ops(op)
-        remove_dead_code(op)
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class ConvertGlobalToLocal(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if DEVICES not in op.attributes:
-            localize(op)
+            convert_global_to_local(op)
 
 
 @dataclass(frozen=True)
@@ -73,12 +67,7 @@ class Partition(ModulePass):
     name = "shardpass-partition"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if DEVICES in op.attributes:
-            return
-        PropagationPipeline(for_partitioning=True).apply(ctx, op)
-        Simplify().apply(ctx, op)
-        InsertExplicitReshards(search=True).apply(ctx, op)
-        ConvertGlobalToLocal().apply(ctx, op)
-        merge_repeated_ops(op)
-        remove_dead_code(op)
-        hoist_collectives(op)
+        if DEVICES not in op.attributes:
+            PropagationPipeline(for_partitioning=True).apply(ctx, op)
+            reconcile(op)
+            localize(op)

@@ -7,10 +7,20 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
-from shardpass.rewriting.editing import ops_in
+from shardpass.rewriting.editing import ops_in, replace
 from shardpass.rewriting.inlining import callee_name, functions_of, inline_calls
 from shardpass.sharding.axes import joined
-from shardpass.sharding.layout import Axes, Axis, Layout, in_mesh_order, layout_of, mesh_of, replicated, shard_count, sharding_for
+from shardpass.sharding.layout import (
+    Axes,
+    Axis,
+    Layout,
+    in_mesh_order,
+    layout_of,
+    mesh_of,
+    replicated,
+    shard_count,
+    sharding_for,
+)
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.elements import I1
@@ -24,6 +34,7 @@ STRUCTURAL = (
 )
 """Ops that pass values on instead of computing on them."""
 
+_HINTS = (sdy.PropagationBarrierOp, sdy.DataFlowEdgeOp, sdy.FuncDataFlowEdgeOp, sdy.ShardingGroupOp)
 _NO_DATA = TensorInfo((), I1)
 
 
@@ -163,10 +174,17 @@ def yields_results(terminator: Operation) -> bool:
     return isinstance(parent, hlo.IfOp | hlo.CaseOp | sdy.NamedComputationOp)
 
 
-def inline_calls_if_manual(module: ModuleOp, ops: Sequence[Operation]) -> bool:
-    """A function does not say which axes are manual where it is called, so no manual computation may call one."""
+def prepare(module: ModuleOp) -> list[Operation]:
+    """Removes the ops that speak only to propagation, and gives those that are left.
+
+    A function does not say which axes are manual where it is called, so if a manual computation has a call, calls
+    are inlined.
+    """
+    ops = ops_in(module)
+    hints = [op for op in ops if type(op) in _HINTS]
+    for op in hints:
+        replace(op, op.operands[: len(op.results)])
     computations = (op for op in ops if type(op) is sdy.ManualComputationOp)
-    has_calls = any(callee_name(inner) for op in computations for inner in ops_in(op))
-    if has_calls:
+    if has_calls := any(callee_name(inner) for op in computations for inner in ops_in(op)):
         inline_calls(module)
-    return has_calls
+    return ops_in(module) if hints or has_calls else ops

@@ -7,7 +7,9 @@ from xdsl.ir import Operation, OpResult, SSAValue
 
 from shardpass.partition.ranges.emit import with_size
 from shardpass.propagation.passes import PINNED
+from shardpass.rewriting.cleanup import merge_repeated_ops, remove_dead_code
 from shardpass.rewriting.editing import ops_in, replace_uses, returned_by
+from shardpass.rewriting.inlining import inline_calls
 from shardpass.rewriting.rules import Rule, rewrite
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
@@ -88,7 +90,9 @@ def _loop_with_unchanging_state(builder: Builder, op: hlo.WhileOp) -> list[SSAVa
             replace_uses(argument, op.operands[argument.index])
             block.erase_arg(argument)
     regions = [op.detach_region(region) for region in op.regions]
-    loop = builder.create(hlo.WhileOp, [op.operands[i] for i in kept], [op.results[i].type for i in kept], regions=regions)
+    loop = builder.create(
+        hlo.WhileOp, [op.operands[i] for i in kept], [op.results[i].type for i in kept], regions=regions
+    )
     loop.attributes.update(op.attributes)
     if isinstance(old := op.attributes.get(sdy.SHARDING), sdy.TensorShardingPerValueAttr):
         loop.attributes[sdy.SHARDING] = old.of(tuple(old.data[index] for index in kept))
@@ -103,11 +107,7 @@ _RULES: dict[type[Operation], Sequence[Rule]] = {
 }
 
 
-def simplify(module: ModuleOp) -> None:
-    rewrite(module, lambda op: _RULES.get(type(op), ()))
-
-
-def pins_to_constraints(module: ModuleOp) -> None:
+def _pins_to_constraints(module: ModuleOp) -> None:
     """A sharding that the user wrote on an op binds its results as a constraint would."""
     for op in ops_in(module):
         if op.attributes.pop(PINNED, None) is not None:
@@ -116,3 +116,11 @@ def pins_to_constraints(module: ModuleOp) -> None:
                 pinned = _constrained(Builder.after(op), result, result)
                 for user in users:
                     user.operands = [pinned if operand is result else operand for operand in user.operands]
+
+
+def simplify(module: ModuleOp) -> None:
+    inline_calls(module)
+    rewrite(module, lambda op: _RULES.get(type(op), ()))
+    _pins_to_constraints(module)
+    merge_repeated_ops(module)
+    remove_dead_code(module)

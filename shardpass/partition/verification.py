@@ -75,7 +75,9 @@ class Analysis:
             if (found := self.layouts[operand]) != required:
                 where = " on another mesh" * (describe(found) == describe(required))
                 receiver = "the function" if isinstance(op, func.ReturnOp) else op.name
-                message = f"operand {index} is sharded {describe(found)}, but {receiver} needs {describe(required)}{where}"
+                message = (
+                    f"operand {index} is sharded {describe(found)}, but {receiver} needs {describe(required)}{where}"
+                )
                 raise error_at(op, f"{message}; {_ADVICE}")
 
     def _check_computation(self, op: Operation) -> None:
@@ -88,7 +90,9 @@ class Analysis:
         strategy = self._match(scheme, layouts) or self._match_before_reduction(op, scheme, layouts)
         if strategy is None:
             ins, outs = _listed(layouts[: len(operands)]), _listed(layouts[len(operands) :])
-            message = f"{op.name} is not computable on its shards: its operands are sharded {ins} and its results {outs}"
+            message = (
+                f"{op.name} is not computable on its shards: its operands are sharded {ins} and its results {outs}"
+            )
             raise error_at(op, f"{message}; {_ADVICE}")
         if strategy.exchanges and EXCHANGE not in op.attributes:
             axes = describe_axes(strategy.split.axes_on(scheme.exchanged), strategy.split.mesh)

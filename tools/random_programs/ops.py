@@ -26,7 +26,9 @@ def _some_of(w, shape):
 
 def _cut(w, x, dim, start, limit):
     rank = len(x.shape)
-    bounds = arrays(start_indices=_with([0] * rank, dim, start), limit_indices=_with(x.shape, dim, limit), strides=[1] * rank)
+    bounds = arrays(
+        start_indices=_with([0] * rank, dim, start), limit_indices=_with(x.shape, dim, limit), strides=[1] * rank
+    )
     return w.op("slice", [x], _with(x.shape, dim, limit - start), bounds)
 
 
@@ -203,7 +205,9 @@ def _lookup(w, x, dim):
 @_op
 def _gather(w, x, dim):
     indexed, window, indices, shape, dropped = _lookup(w, x, dim)
-    numbers = f"offset_dims = {list(range(1, len(shape)))}, collapsed_slice_dims = {dropped}, start_index_map = {indexed}"
+    numbers = (
+        f"offset_dims = {list(range(1, len(shape)))}, collapsed_slice_dims = {dropped}, start_index_map = {indexed}"
+    )
     attributes = f"dimension_numbers = #stablehlo.gather<{numbers}, index_vector_dim = 1>, {arrays(slice_sizes=window)}"
     return w.op("gather", [x, indices], shape, attributes)
 
@@ -214,7 +218,10 @@ def _scatter(w, x, dim):
     numbers = f"update_window_dims = {list(range(1, len(shape)))}, inserted_window_dims = {dropped}, "
     numbers += f"scatter_dims_to_operand_dims = {indexed}, index_vector_dim = 1"
     x, updates = w.with_room(x, 40), w.argument(shape)
-    attribute, body = f"scatter_dimension_numbers = #stablehlo.scatter<{numbers}>", w.combiner(w.rng.choice(["add", "maximum"]))
+    attribute, body = (
+        f"scatter_dimension_numbers = #stablehlo.scatter<{numbers}>",
+        w.combiner(w.rng.choice(["add", "maximum"])),
+    )
     return w.op("scatter", [x, indices, updates], x.shape, attribute, [body], bound=x.bound + shape[0] * updates.bound)
 
 
@@ -270,8 +277,12 @@ def _reduce_window(w, x, dim):
     shape, widths, strides, spacings, dilations, padding = _windows(w, x, dim)
     name = w.rng.choice(["add", "maximum", "minimum"])
     data, init, bound = _reduced(w, x, name, math.prod(widths))
-    amounts = arrays(window_dimensions=widths, window_strides=strides, window_dilations=spacings, base_dilations=dilations)
-    return w.op("reduce_window", [data, init], shape, f"{amounts}, {_padding(padding)}", [w.combiner(name)], bound=bound)
+    amounts = arrays(
+        window_dimensions=widths, window_strides=strides, window_dilations=spacings, base_dilations=dilations
+    )
+    return w.op(
+        "reduce_window", [data, init], shape, f"{amounts}, {_padding(padding)}", [w.combiner(name)], bound=bound
+    )
 
 
 @_op
@@ -296,7 +307,10 @@ def _convolution(w, x, dim):
     attributes += f"batch_group_count = {batch_groups} : i64, feature_group_count = {groups} : i64, "
     attributes += arrays(window_strides=[window.stride], rhs_dilation=[window.spacing], lhs_dilation=[window.dilation])
     attributes += f", {_padding([window.padding])}, window_reversal = array<i1: {str(w.rng.random() < 0.2).lower()}>"
-    inputs, shape = [w.op("reshape", [small], [batch, size, features]), kernel], [batch // batch_groups, window.outputs, kernel.shape[2]]
+    inputs, shape = (
+        [w.op("reshape", [small], [batch, size, features]), kernel],
+        [batch // batch_groups, window.outputs, kernel.shape[2]],
+    )
     return w.op("convolution", inputs, shape, attributes, bound=small.bound * kernel.bound * window.width * features)
 
 
@@ -322,4 +336,6 @@ def _case(w, x, dim):
     other = w.argument(x.shape)
     flip = f"%flipped = stablehlo.reverse {x.name}, dims = [{dim}] : {x.type}\n    stablehlo.return %flipped : {x.type}"
     branches = [flip, f"stablehlo.return {other.name} : {x.type}", f"stablehlo.return {x.name} : {x.type}"]
-    return w.op("case", [w.argument([], "i32")], x.shape, bodies=w.rng.sample(branches, 3), bound=max(x.bound, other.bound))
+    return w.op(
+        "case", [w.argument([], "i32")], x.shape, bodies=w.rng.sample(branches, 3), bound=max(x.bound, other.bound)
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shardpass.partition.choice.candidates import Hint, candidates, merges
 from shardpass.partition.choice.graph import Graph, Node, Value
 from shardpass.partition.choice.prices import PER_BYTE, price_of, reshard_price
-from shardpass.partition.resharding import with_note
+from shardpass.partition.notes import with_note
 from shardpass.partition.schemes.base import Scheme, Strategy
 from shardpass.sharding.layout import Axes, Layout, describe
 
@@ -18,6 +18,8 @@ class _Situation(NamedTuple):
     scheme: Scheme
     available: tuple[tuple[Layout, ...], ...]
     """For each operand, the layouts in which it exists already. None at all if any is free."""
+    firsts: tuple[int, ...]
+    """For each operand, the first that is the same value."""
     annotated: tuple[Layout, ...]
     """For each port."""
     manual: Axes
@@ -36,11 +38,10 @@ def own_price(scheme: Scheme, strategy: Strategy) -> int:
 
 
 def _total_price(situation: _Situation, strategy: Strategy) -> int:
-    scheme, available, annotated, manual = situation
-    inputs = dict.fromkeys(zip(available, strategy.operands, scheme.tensors, strict=False))
-    distinct = inputs if scheme.follows_operands else zip(available, strategy.operands, scheme.tensors, strict=False)
+    scheme, available, firsts, annotated, manual = situation
     price = own_price(scheme, strategy)
-    for sources, target, info in distinct:
+    for port, target in dict.fromkeys(zip(firsts, strategy.operands, strict=True)):
+        sources, info = available[port], scheme.tensors[port]
         price += min((reshard_price(source, target, info, manual) for source in sources), default=0)
     for port, source in enumerate(strategy.results, start=scheme.operand_count):
         price += reshard_price(source, annotated[port], scheme.tensors[port], manual)
@@ -48,14 +49,14 @@ def _total_price(situation: _Situation, strategy: Strategy) -> int:
 
 
 def _on_agreeing_operands(situation: _Situation) -> Strategy | None:
-    scheme, available, annotated, _ = situation
+    scheme, available, _, annotated, _ = situation
     layouts = {sources[0] if sources else layout for sources, layout in zip(available, annotated, strict=False)}
     strategy = scheme.match([*layouts] * len(scheme.tensors)) if len(layouts) == 1 else None
     return strategy if strategy and not strategy.exchanges else None
 
 
 def _choose(situation: _Situation) -> _Choice:
-    scheme, available, annotated, _ = situation
+    scheme, available, _, annotated, _ = situation
     written = list(enumerate(annotated))
     as_written = scheme.match(annotated)
     is_at_hand = all(not sources or layout in sources for sources, layout in zip(available, annotated, strict=False))
@@ -90,8 +91,8 @@ def _available(value: Value) -> tuple[Layout, ...]:
     return (value.layout, *(layout for layout in value.demands if layout != value.layout))
 
 
-def _demand(node: Node, operands: Sequence[Value]) -> None:
-    for value, layout in zip(operands, node.strategy.operands, strict=True):
+def _demand(node: Node) -> None:
+    for value, layout in zip(node.operands, node.strategy.operands, strict=True):
         value.demands[layout] = value.demands.get(layout, 0) + 1
 
 
@@ -102,10 +103,11 @@ def choose_greedily(graph: Graph) -> None:
         if node.scheme is None or graph.is_decided(node):
             continue
         annotated = tuple([value.annotated for value in (*node.operands, *node.results)])
-        situation = _Situation(node.scheme, tuple(map(_available, node.operands)), annotated, node.scope.manual)
+        available, firsts = tuple(map(_available, node.operands)), tuple(map(node.operands.index, node.operands))
+        situation = _Situation(node.scheme, available, firsts, annotated, node.scope.manual)
         node.strategy, node.limit, runner_up = choose(situation)
         if runner_up:
             node.op.location = with_note(node.op.location, "lost", runner_up)
-        _demand(node, node.operands)
+        _demand(node)
     for node in settled:
-        _demand(node, node.operands)
+        _demand(node)

@@ -4,7 +4,8 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr
 
 from shardpass.partition.choice.graph import Node, Value, restates_operand
-from shardpass.partition.resharding import reason_of, reshard_cost, with_reason
+from shardpass.partition.notes import reason_of, with_reason
+from shardpass.partition.resharding import reshard_cost
 from shardpass.sharding.layout import Layout, describe, describe_axes
 from shardpass.text.diagnostics import remark
 from shardpass_dialects import sdy
@@ -52,7 +53,9 @@ def _need(user: Node, port: int, source: Layout, target: Layout) -> str:
         return f"result {port} of @{function.sym_name.data} is sharded {want}, but the value has {have}"
     if isinstance(op, sdy.ManualComputationOp | sdy.ReturnOp):
         return f"the boundary of a computation is sharded {want}, but the value has {have}"
-    agreeing = (other for other, layout in zip(user.operands, user.strategy.operands, strict=True) if other.layout == layout)
+    agreeing = (
+        other for other, layout in zip(user.operands, user.strategy.operands, strict=True) if other.layout == layout
+    )
     if other := next((other for other in agreeing if other.producer and any(other.layout.dims)), None):
         return f"operands disagree: this one has {have}, that one has {describe(other.layout)}"
     return f"{op.name} is computed on {want}, but its operand has {have}"

@@ -52,7 +52,9 @@ class _Writer:
             return value.ssa
         if (value, target) not in self._copies:
             is_remade = value.producer is None and not target.unreduced
-            self._copies[value, target] = self._remake(value, target) if is_remade else self._reshard(user, port, target)
+            self._copies[value, target] = (
+                self._remake(value, target) if is_remade else self._reshard(user, port, target)
+            )
         return self._copies[value, target]
 
     def _remake(self, value: Value, target: Layout) -> SSAValue:
@@ -67,7 +69,9 @@ class _Writer:
         if value.producer is None:
             source = normal(target._replace(unreduced=()))
         else:
-            source = plan_copies(value.layout, frozenset(value.demands), value.info, value.scope.manual).made_from[target]
+            source = plan_copies(value.layout, frozenset(value.demands), value.info, value.scope.manual).made_from[
+                target
+            ]
         operand = self.copy(user, port, source)
         remark_on_whole_gather(user, value, source, target)
         builder = Builder.before(_anchor(value, user.slots[port][0]))

@@ -107,7 +107,13 @@ class _Search:
 
     def attempt(self, step: _Step, stake: int) -> bool:
         node = step.node
-        form = (node.strategy, step.port, step.layout, stake, *(_surroundings(v) for v in (*node.operands, *node.results)))
+        form = (
+            node.strategy,
+            step.port,
+            step.layout,
+            stake,
+            *(_surroundings(v) for v in (*node.operands, *node.results)),
+        )
         if self._failures[form] >= _MOST_FAILURES:
             return False
         strategy = self._best(step)
@@ -118,7 +124,11 @@ class _Search:
 
 
 def _surroundings(value: Value) -> Hashable:
-    return value.producer and value.producer.strategy, len(value.users), value.users[0][0].strategy if value.users else None
+    return (
+        value.producer and value.producer.strategy,
+        len(value.users),
+        value.users[0][0].strategy if value.users else None,
+    )
 
 
 def _candidates_with(scheme: Scheme, fixed: Hint, hints: tuple[Hint, ...], limit: int) -> list[Strategy]:
@@ -162,7 +172,9 @@ def improve(graph: Graph) -> None:
         value.price = _price(value)
     for _ in range(_ROUNDS):
         has_improved = False
-        for value in sorted((value for value in values if value.price >= PER_COLLECTIVE), key=lambda value: -value.price):
+        for value in sorted(
+            (value for value in values if value.price >= PER_COLLECTIVE), key=lambda value: -value.price
+        ):
             has_improved |= any(search.attempt(step, value.price) for step in _openings(value))
         if not has_improved:
             break

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
+from shardpass.partition.devices import Devices
 from shardpass.partition.ranges.plan import Assembly, Exchange, Run
-from shardpass.partition.resharding import Devices
 from shardpass.sharding.layout import Axes, shard_count
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.elements import I1, I32, I64, Element

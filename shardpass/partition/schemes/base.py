@@ -37,13 +37,16 @@ class Split(NamedTuple):
         return tuple(axis for factor in sorted(factors) for axis in self.factors[factor])
 
 
+_UNSPLIT = Split(Mesh(), ())
+
+
 @dataclass(frozen=True, eq=False)
 class Strategy:
     """A split, the layouts on which it computes, and what the op itself sends."""
 
     operands: tuple[Layout, ...]
     results: tuple[Layout, ...]
-    split: Split = Split(Mesh(), ())
+    split: Split = _UNSPLIT
     traffic: Cost = FREE
     exchanges: bool = False
 

@@ -11,8 +11,8 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.partition.ranges.emit import index_type, with_size
 from shardpass.partition.schemes.reductions import KeepsOperandSharded
-from shardpass.rewriting.combiners import combiner_of
 from shardpass.partition.schemes.site import Site, neutral_sum
+from shardpass.rewriting.combiners import combiner_of
 from shardpass.sharding.layout import Axes
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.stablehlo.builder import Builder

@@ -55,7 +55,9 @@ class Movement(Scheme):
                     plan(source)
             local = tuple(-(-size // count) for size, count in zip(view.shape, counts, strict=True))
             is_whole = [isinstance(source, Fill) or dim == unsliced for source in sources]
-            blocks = [None if whole else -(-s.shape[dim] // counts[dim]) for s, whole in zip(sources, is_whole, strict=True)]
+            blocks = [
+                None if whole else -(-s.shape[dim] // counts[dim]) for s, whole in zip(sources, is_whole, strict=True)
+            ]
             pieces = [(sources.index(source), indices) for source, indices in parts]
             steps[view] = _Step(dim, sources, plan_exchange(_wanted(pieces, counts[dim], local[dim]), blocks), local)
 
@@ -100,7 +102,11 @@ class Movement(Scheme):
             assert not isinstance(view, Join)
             operand = site.operands[view.operand]
             rank = len(shape_of(operand))
-            return builder.reshape(builder.slice(operand, [0] * rank, [1] * rank), ()) if isinstance(view, Fill) else operand
+            return (
+                builder.reshape(builder.slice(operand, [0] * rank, [1] * rank), ())
+                if isinstance(view, Fill)
+                else operand
+            )
 
         for view, (dim, sources, exchange, shape) in self._steps(site.split.factors, unsliced).items():
             along = site.along(dim, site.split.factors[dim])

@@ -149,11 +149,17 @@ class TopK(KeepsOperandSharded):
         values, indices = (site.devices.all_gather(offer, axes, dim) for offer in (values, indices))
         values, places = top(values, self.k)
         batch = tuple(range(dim))
-        numbers = hlo.GatherDimensionNumbersAttr.of(hlo.GatherDimensionNumbers((), (dim,), batch, batch, (dim,), dim + 1))
+        numbers = hlo.GatherDimensionNumbersAttr.of(
+            hlo.GatherDimensionNumbers((), (dim,), batch, batch, (dim,), dim + 1)
+        )
         sizes = ints_attr([1] * (dim + 1))
-        return values, builder.value(hlo.GatherOp, (indices, places), places.type, dimension_numbers=numbers, slice_sizes=sizes)
+        return values, builder.value(
+            hlo.GatherOp, (indices, places), places.type, dimension_numbers=numbers, slice_sizes=sizes
+        )
 
 
 def _top_k(builder: Builder, x: SSAValue, k: int) -> Sequence[SSAValue]:
     shape = with_size(shape_of(x), len(shape_of(x)) - 1, k)
-    return builder.create(chlo.TopKOp, [x], [tensor(shape, element_of(x)), tensor(shape, I32)], {"k": int_attr(k)}).results
+    return builder.create(
+        chlo.TopKOp, [x], [tensor(shape, element_of(x)), tensor(shape, I32)], {"k": int_attr(k)}
+    ).results

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from shardpass.partition.devices import Devices
 from shardpass.partition.ranges.emit import Dimension, index_type
-from shardpass.partition.resharding import Devices
 from shardpass.partition.schemes.base import Split
 from shardpass.rewriting.editing import copy_op
 from shardpass.sharding.layout import Axes, shard_count
@@ -42,7 +42,9 @@ class Site:
     def global_index(self, shape: Shape, dim: int, axes: Axes, size: int) -> SSAValue:
         """For each element of a shard, its index in the global dimension."""
         builder, element = self.builder, index_type(size)
-        return builder.add(builder.iota(shape, dim, element), builder.broadcast(self.offset(axes, size, element), shape))
+        return builder.add(
+            builder.iota(shape, dim, element), builder.broadcast(self.offset(axes, size, element), shape)
+        )
 
     def is_real(self, shape: Shape, dim: int, axes: Axes, size: int) -> SSAValue:
         """False on the padding of an uneven shard."""
@@ -53,7 +55,9 @@ class Site:
         if size % shard_count(axes) == 0:
             return x
         builder, shape = self.builder, shape_of(x)
-        full = builder.broadcast(fill, shape) if isinstance(fill, SSAValue) else builder.full(shape, fill, element_of(x))
+        full = (
+            builder.broadcast(fill, shape) if isinstance(fill, SSAValue) else builder.full(shape, fill, element_of(x))
+        )
         return builder.select(self.is_real(shape, dim, axes, size), x, full)
 
     def copy(

@@ -145,7 +145,9 @@ def view_of(root: Operation) -> View:
                 low, high = ints(op.edge_padding_low)[dim], ints(op.edge_padding_high)[dim]
                 view = _padded(view, numbers[op.operands[1]], dim, low, high)
             elif isinstance(op, hlo.SliceOp):
-                view = _selected(view, dim, range(*(ints(a)[dim] for a in (op.start_indices, op.limit_indices, op.strides))))
+                view = _selected(
+                    view, dim, range(*(ints(a)[dim] for a in (op.start_indices, op.limit_indices, op.strides)))
+                )
             else:
                 view = _selected(view, dim, range(view.shape[dim])[::-1])
         return view

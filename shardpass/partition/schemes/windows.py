@@ -9,8 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from shardpass.partition.ranges.halo import Halo, cost_of_halos, plan_halo
 from shardpass.partition.schemes.base import Scheme, Split
 from shardpass.partition.schemes.plain import Contraction
-from shardpass.rewriting.combiners import combiner_of
 from shardpass.partition.schemes.site import Site, neutral_sum
+from shardpass.rewriting.combiners import combiner_of
 from shardpass.sharding.cost import FREE, Cost
 from shardpass.sharding.layout import shard_count
 from shardpass_dialects import stablehlo as hlo
@@ -141,14 +141,24 @@ class Convolution(_Windowed, Contraction):
     def configure(self, op: Operation) -> None:
         assert isinstance(op, hlo.ConvolutionOp)
         numbers, (lhs, kernel, result) = op.dimension_numbers.data, (info.shape for info in self.tensors)
-        spatial = (numbers.input_spatial_dimensions, numbers.output_spatial_dimensions, numbers.kernel_spatial_dimensions)
+        spatial = (
+            numbers.input_spatial_dimensions,
+            numbers.output_spatial_dimensions,
+            numbers.kernel_spatial_dimensions,
+        )
         rank = len(spatial[0])
-        sizes, outputs, widths = ([shape[d] for d in dims] for shape, dims in zip((lhs, result, kernel), spatial, strict=True))
-        dilations, strides, spacings = (ints_or(a, 1, rank) for a in (op.lhs_dilation, op.window_strides, op.rhs_dilation))
+        sizes, outputs, widths = (
+            [shape[d] for d in dims] for shape, dims in zip((lhs, result, kernel), spatial, strict=True)
+        )
+        dilations, strides, spacings = (
+            ints_or(a, 1, rank) for a in (op.lhs_dilation, op.window_strides, op.rhs_dilation)
+        )
         windows = map(Window, sizes, outputs, *_padding(op.padding, rank), dilations, strides, widths, spacings)
         self.windows = dict(zip(spatial[0], windows, strict=True))
         self.summed = {self.factor_of(1, numbers.kernel_input_feature_dimension)}
-        for dim, result_dim, kernel_dim, is_reversed in zip(*spatial, ints_or(op.window_reversal, 0, rank), strict=True):
+        for dim, result_dim, kernel_dim, is_reversed in zip(
+            *spatial, ints_or(op.window_reversal, 0, rank), strict=True
+        ):
             if kernel[kernel_dim] > result[result_dim] > 0 < lhs[dim] and not is_reversed:
                 taps = self.factor_of(1, kernel_dim)
                 self.mappings[0][dim] = (taps,)
@@ -211,7 +221,10 @@ class SelectAndScatter(_Windowed):
     def halo(self, dim: int, count: int) -> Halo:
         window = self.windows[dim]
         reach = max(window.width, window.stride)
-        spans = [range(w.start * window.stride, w[-1] * window.stride + reach) if w else w for w in self._touching(dim, count)]
+        spans = [
+            range(w.start * window.stride, w[-1] * window.stride + reach) if w else w
+            for w in self._touching(dim, count)
+        ]
         return plan_halo(window.size, spans)
 
     def _source_halos(self, split: Split) -> dict[int, Halo]:

@@ -1,0 +1,56 @@
+"""Gives a per-device module its interface: local types, and attributes that say what they are shards of."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from shardpass.partition.marks import DEVICES, GLOBAL_TYPE, LOCAL_SHARDING
+from shardpass.partition.shardings import Shardings
+from shardpass.rewriting.inlining import is_public
+from shardpass.sharding.layout import Layout
+from shardpass.text.diagnostics import error_at
+from shardpass_dialects import sdy
+from shardpass_dialects.tensors import info_of_type, int_attr, tensor
+
+_Entries = ArrayAttr[DictionaryAttr] | None
+
+
+def local_type(global_type: Attribute, layout: Layout) -> Attribute:
+    if not any(layout.dims):
+        return global_type
+    shape, element = info_of_type(global_type)
+    return tensor(layout.local_shape(shape), element)
+
+
+def _localized(
+    types: Sequence[Attribute], entries: _Entries, shardings: Shardings, is_entry: bool
+) -> tuple[list[Attribute], _Entries]:
+    local_types, local_entries = [], []
+    for index, global_type in enumerate(types):
+        attributes = dict(entries.data[index].data) if entries else {}
+        written = attributes.pop(sdy.SHARDING, None)
+        sharding = written.data if isinstance(written, sdy.TensorShardingAttr) else None
+        local_types.append(local_type(global_type, shardings.resolve(sharding, global_type)))
+        if is_entry:
+            attributes |= {GLOBAL_TYPE: global_type} | ({} if written is None else {LOCAL_SHARDING: written})
+        local_entries.append(DictionaryAttr(attributes))
+    return local_types, ArrayAttr(local_entries) if any(entry.data for entry in local_entries) else None
+
+
+def _localize_signature(function: FuncOp, shardings: Shardings) -> None:
+    signature, is_entry = function.function_type, is_public(function) or function.sym_name.data == "main"
+    inputs, function.arg_attrs = _localized(signature.inputs.data, function.arg_attrs, shardings, is_entry)
+    outputs, function.res_attrs = _localized(signature.outputs.data, function.res_attrs, shardings, is_entry)
+    function.function_type = FunctionType.from_lists(inputs, outputs)
+
+
+def localize_signatures(module: ModuleOp, shardings: Shardings) -> None:
+    for function in shardings.functions.values():
+        _localize_signature(function, shardings)
+    sizes = {mesh.size for mesh in shardings.seen_meshes} - {1}
+    if len(sizes) > 1:
+        raise error_at(module, f"the meshes disagree on the number of devices: {sorted(sizes)}")
+    named = [mesh.device_ids[0] + 1 for mesh in shardings.seen_meshes if mesh.is_maximal]
+    module.attributes[DEVICES] = int_attr(max(sizes or named, default=1))
