@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from shardpass.rewriting.editing import ops_in, replace
 from shardpass.rewriting.inlining import callee_name, functions_of, inline_calls
@@ -21,6 +21,7 @@ from shardpass.sharding.layout import (
     shard_count,
     sharding_for,
 )
+from shardpass.text.diagnostics import error_at
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.elements import I1
@@ -123,24 +124,25 @@ class Shardings:
         if type(op) is sdy.NamedComputationOp:
             return [self.layout(argument) for argument in op.body.block.args]
         if callee := callee_name(op):
-            return self._of_signature(op.operands, self.functions[callee].arg_attrs)
+            return [self.layout(argument) for argument in self._body_of(op, callee).args]
         if isinstance(op, func.ReturnOp | hlo.ReturnOp | sdy.ReturnOp):
             return self._returned(op)
         return [self.resolve(None, operand.type) for operand in op.operands]
 
+    def _body_of(self, call: Operation, callee: str) -> Block:
+        if (block := self.functions[callee].body.first_block) is None:
+            raise error_at(call, f"@{callee} is declared but has no body")
+        return block
+
     def _returned(self, op: Operation) -> list[Layout]:
         parent = op.parent_op()
         if isinstance(parent, func.FuncOp):
-            return self._of_signature(op.operands, parent.res_attrs)
+            return [self.resolve(sdy.result_sharding(parent, i), type_) for i, type_ in enumerate(op.operand_types)]
         if type(parent) is sdy.ManualComputationOp:
             return [_inside(self.layout(result), parent.manual_axes.data) for result in parent.results]
         if parent is not None and yields_results(op):
             return [self.layout(result) for result in parent.results]
         return [self.resolve(None, operand.type) for operand in op.operands]
-
-    def _of_signature(self, values: Sequence[SSAValue], entries: Sequence[Attribute] | None) -> list[Layout]:
-        found = [entry.data.get(sdy.SHARDING) for entry in entries] if entries else [None] * len(values)
-        return [self.resolve(entry and entry.data, value.type) for entry, value in zip(found, values, strict=True)]
 
     def spell(self, layout: Layout, like: TensorSharding | None = None) -> TensorSharding:
         """Names the mesh as `like` does, if that fits."""
@@ -159,7 +161,8 @@ class Shardings:
     def record(self, op: Operation, layouts: Sequence[Layout]) -> None:
         """Sets the shardings of the results of `op`, keeping the spelling of those that are right already."""
         old = [sdy.sharding_of(result) for result in op.results]
-        right = [self.resolve(*pair) == layout for *pair, layout in zip(old, op.result_types, layouts, strict=True)]
+        found = map(self.resolve, old, op.result_types)
+        right = [was == layout for was, layout in zip(found, layouts, strict=True)]
         if not all(right):
             new = zip(old, layouts, right, strict=True)
             spelt = tuple(was if was and is_right else self.spell(layout, was) for was, layout, is_right in new)

@@ -68,8 +68,8 @@ def _slice_of_concatenate(builder: Builder, op: hlo.SliceOp) -> list[SSAValue] |
     if len(reached) == len(joined.inputs):
         return None
     fewer = builder.concatenate(reached, dim)
-    if len(reached) > 1:
-        fewer.owner.attributes.update(joined.attributes)
+    if len(reached) > 1 and isinstance(fewer, OpResult):
+        fewer.op.attributes.update(joined.attributes)
     starts, limits = (with_size(bounds, dim, bounds[dim] - skipped) for bounds in (starts, limits))
     sliced = builder.slice(fewer, starts, limits, ints(op.strides))
     if sliced is reached[0]:

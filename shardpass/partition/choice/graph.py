@@ -82,7 +82,7 @@ class Graph:
         """The operands of all nodes, in the order of the program."""
         self.values: dict[SSAValue, Value] = {}
         self._shardings, self._schemes = shardings, schemes
-        self._edges: dict[Operation, list[Node]] = {}
+        self._edges: dict[Operation | None, list[Node]] = {}
         self._add_regions(function, Scope())
 
     def _node(self, op: Operation, scope: Scope, scheme: Scheme | None, strategy: Strategy = _UNDECIDED) -> Node:

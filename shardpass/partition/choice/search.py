@@ -99,8 +99,8 @@ class _Search:
             move = None
             while pending and move is None:
                 step = heapq.heappop(pending)[2]
-                if step.node not in previous and (strategy := self._best(step)):
-                    move = (step.node, strategy)
+                if step.node not in previous and (chosen := self._best(step)):
+                    move = (step.node, chosen)
         for node, strategy in reversed(list(previous.items())[best[1] :]):
             self._switch(node, strategy)
         return best[0] < 0

@@ -56,7 +56,8 @@ def _blocks(size: int, count: int) -> list[range]:
 
 
 def _padding(attribute: DenseAttr | None, rank: int) -> tuple[Sequence[int], Sequence[int]]:
-    return ([0] * rank,) * 2 if attribute is None else attribute.array().reshape(rank, 2).T.tolist()
+    low, high = ([0] * rank,) * 2 if attribute is None else attribute.array().reshape(rank, 2).T.tolist()
+    return low, high
 
 
 def _padding_attr(windows: Sequence[Window]) -> DenseAttr | None:
@@ -186,7 +187,7 @@ class Convolution(_Windowed, Contraction):
             lhs = self.with_halos(site, lhs, site.builder.constant(0, element_of(lhs)), halos)
             windows = self.remaining(halos)
             changes |= {"padding": _padding_attr(windows), "lhs_dilation": _dilation_attr(windows)}
-        return site.copy([lhs, kernel], **changes)
+        return site.copy([lhs, kernel], None, **changes)
 
 
 class SelectAndScatter(_Windowed):
