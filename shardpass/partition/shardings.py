@@ -21,6 +21,7 @@ from shardpass.sharding.layout import (
     shard_count,
     sharding_for,
 )
+from shardpass.text import refuse_dynamic_shapes
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
@@ -183,6 +184,7 @@ def prepare(module: ModuleOp) -> list[Operation]:
     A function does not say which axes are manual where it is called, so if a manual computation has a call, calls
     are inlined.
     """
+    refuse_dynamic_shapes(module)
     ops = ops_in(module)
     hints = [op for op in ops if type(op) in _HINTS]
     for op in hints:

@@ -18,7 +18,9 @@ def test_random_program_through_the_sdy_passes(seed):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_random_program_without_propagation(seed):
-    check(*random_program(f"unpropagated/{seed}"), passes=("sdy-insert-explicit-reshards", "sdy-convert-global-to-local"))
+    check(
+        *random_program(f"unpropagated/{seed}"), passes=("sdy-insert-explicit-reshards", "sdy-convert-global-to-local")
+    )
 
 
 @pytest.mark.parametrize("seed", range(20))

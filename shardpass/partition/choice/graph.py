@@ -163,8 +163,8 @@ class Graph:
         if isinstance(op, hlo.WhileOp):
             trips = trip_count(op)
             inside = scope._replace(trips=scope.trips * (_ASSUMED_TRIPS if trips is None else max(trips, 1)))
-            for edge, *arguments in zip(edges, op.cond.block.args, op.body.block.args, strict=True):
-                edge.strategy = Strategy((edge.results[0].annotated,) * sources, (edge.results[0].annotated,) * targets)
+            for edge, scheme, *arguments in zip(edges, schemes, op.cond.block.args, op.body.block.args, strict=True):
+                edge.strategy = scheme.match([edge.results[0].annotated] * (sources + targets)) or _UNDECIDED
                 for argument in arguments:
                     self._define(edge, argument, inside)
             for block in blocks_in(op):
