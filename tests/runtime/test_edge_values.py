@@ -9,7 +9,11 @@ import shardpass
 from shardpass_dialects.elements import BY_NAME
 
 INF, NAN = math.inf, math.nan
-TOTAL_ORDER = "{comparison_direction = #stablehlo<comparison_direction LT>, compare_type = #stablehlo<comparison_type TOTALORDER>}"  # noqa: E501
+ATTRIBUTES = {
+    "compare": """{comparison_direction = #stablehlo<comparison_direction LT>,
+                   compare_type = #stablehlo<comparison_type TOTALORDER>}""",
+    "reduce_precision": "{exponent_bits = 5 : i32, mantissa_bits = 0 : i32}",
+}
 
 # The op, its operands' and result's element types, and rows of operands followed by the result.
 CASES = [
@@ -44,6 +48,8 @@ CASES = [
     ("abs", "complex<f32>", "f32", [(3 * 2.0**100 + 4j * 2.0**100, 5 * 2.0**100), (0, 0), (complex(NAN, INF), INF)]),
     ("compare", "f32", "i1", [(-0.0, 0.0, True), (INF, NAN, True), (-NAN, -INF, True), (-1, -2, False)]),
     ("chlo.next_after", "f16", "f16", [(0, -1, -(2.0**-24)), (1, 2, 1 + 2.0**-10), (INF, 0, 65504), (1, NAN, NAN)]),
+    ("chlo.lgamma", "f32", "f32", [(1, 0), (2, 0), (-3, INF), (INF, INF)]),
+    ("reduce_precision", "f64", "f64", [(NAN, INF), (1.6, 2), (2.0**20, INF), (-(2.0**-20), -0.0)]),
     ("chlo.mulhi", "i64", "i64", [(-1, 1, -1), (2**62, 8, 2), (-(2**63), -(2**63), 2**62)]),
     ("chlo.mulhi", "ui8", "ui8", [(255, 255, 254), (16, 15, 0)]),
 ]
@@ -55,7 +61,7 @@ def program_of(name, operand_type, result_type, rows):
     operands = [f"%x{index}" for index in range(count)]
     op = f'"{name if "." in name else f"stablehlo.{name}"}"({", ".join(operands)})'
     return f"""func.func @main({", ".join(f"{x}: {source}" for x in operands)}) -> {target} {{
-      %y = {op} {TOTAL_ORDER if name == "compare" else ""} : ({", ".join([source] * count)}) -> {target}
+      %y = {op} {ATTRIBUTES.get(name, "")} : ({", ".join([source] * count)}) -> {target}
       return %y : {target}
     }}"""
 

@@ -27,7 +27,7 @@ def _lanczos(x: Term) -> tuple[Term, Term, Term, Term]:
     series = x.like(_LANCZOS_BASE)
     for index, coefficient in enumerate(_LANCZOS, 1):
         series = series + coefficient / (z + index)
-    return z, z + (_G + 0.5), math.log(_G + 0.5) + log1p(z * (1 / (_G + 0.5))), series
+    return z, z + (_G + 0.5), math.log(_G + 0.5) + log1p(z / (_G + 0.5)), series
 
 
 def _is_whole(x: Term) -> Term:
@@ -43,17 +43,11 @@ def _offset_from_whole(x: Term) -> Term:
     return x - floor(x + 0.5)
 
 
-def _multiply_add(x: Term, y: Term, addend: float) -> Term:
-    """With next to no rounding before the last, as a fused instruction has: the product of the upper halves is exact."""
-    upper_half = -(1 << (x.limits.nmant // 2 + 1))
-    x_high, y_high = ((factor.bits() & upper_half).bitcast(x.element) for factor in (x, y))
-    return x_high * y_high + (x_high * (y - y_high) + (x - x_high) * y + addend)
-
-
 def lgamma(x: Term) -> Term:
     z, t, log_t, series = _lanczos(x)
     # Factoring out log(t) keeps the product from overflowing before the result does.
-    direct = _multiply_add(z + 0.5 - t / log_t, log_t, math.log(2 * math.pi) / 2) + log(series)
+    direct = math.log(2 * math.pi) / 2 + (z + 0.5 - t / log_t) * log_t + log(series)
+    direct = where(x.equals(1) | x.equals(2), 0, direct)
     log_sine = log(sin(math.pi * abs(_offset_from_whole(x))))
     reflected = math.log(math.pi) - log_sine - direct
     is_infinite = x.equals(math.inf) | ((x <= 0) & _is_whole(x))
