@@ -10,7 +10,7 @@ from xdsl.printer import Printer
 
 from shardpass_dialects.elements import F64
 from shardpass_dialects.numerals import spell_float
-from shardpass_dialects.spelling import did_you_mean, read_int, read_ints, spell_bool, spell_ints, spell_list
+from shardpass_dialects.spelling import did_you_mean, is_next, read_int, read_ints, spell_bool, spell_ints, spell_list
 
 _Value = TypeVar("_Value", bound=Hashable)
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
@@ -23,6 +23,14 @@ class PlainAttr(Data[_Value], Generic[_Value]):
     def of(cls, value: _Value) -> Self:
         """The one shared attribute that holds `value`."""
         return _interned(cls, value)
+
+    @classmethod
+    def read_bare(cls, parser: AttrParser) -> _Value:
+        """Reads the attribute where its kind is known, so that `#dialect.name` may be left out."""
+        if not is_next(parser, "#"):
+            return cls.parse_parameter(parser)
+        start, attribute = parser.pos, parser.parse_attribute()
+        return attribute.data if isinstance(attribute, cls) else parser.raise_error(f"expected a #{cls.name}", start)
 
     def spell(self) -> str:
         raise NotImplementedError

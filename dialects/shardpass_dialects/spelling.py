@@ -36,6 +36,11 @@ def read_ints(parser: AttrParser) -> tuple[int, ...]:
     return read_list(parser, "[]", read_int)
 
 
+def is_next(parser: AttrParser, text: str) -> bool:
+    """Looks ahead, for which xDSL's parser has no method."""
+    return parser.lexer.input.content.startswith(text, parser.pos)
+
+
 def read_tokens(parser: AttrParser, *tokens: str) -> None:
     for token in tokens:
         parser.parse_characters(token)

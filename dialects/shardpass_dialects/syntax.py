@@ -136,7 +136,7 @@ SYMBOL = Notation(lambda parser: SymbolRefAttr(parser.parse_symbol_name()), str)
 
 def bare(kind: type[PlainAttr[Any]]) -> Notation:
     """A dialect's attribute without its `#dialect.name`."""
-    return Notation(lambda parser: kind.of(kind.parse_parameter(parser)), kind.spell)
+    return Notation(lambda parser: kind.of(kind.read_bare(parser)), kind.spell)
 
 
 def prop(prefix: str, name: str, notation: Notation, *, optional: bool = False) -> Clause:

@@ -14,7 +14,7 @@ from shardpass.text.errors import Diagnostic, Error, Place
 from shardpass.text.locations import in_text, python_place, scope_name
 from shardpass.text.source import Source
 
-__all__ = ["Error", "collected_diagnostics", "error_at", "error_in", "remark", "warn"]
+__all__ = ["Error", "collected_diagnostics", "error_at", "error_at_location", "error_in", "remark", "warn"]
 
 _CONTEXT_WIDTH = 100
 """Characters shown on each side of the caret. A function's signature can be a line of a megabyte."""
@@ -63,10 +63,14 @@ def error_in(source: Source, offset: int, message: str) -> Error:
     return Error.at(place, message, _excerpt(source.line(offset), place.column))
 
 
+def error_at_location(location: Attribute, message: str) -> Error:
+    _, message, place, context = _diagnostic(location, "error", message)
+    return Error.at(place, message, context)
+
+
 def error_at(op: Operation, message: str) -> Error:
     """The error to raise about `op`."""
-    _, message, place, context = _diagnostic(op.location, "error", message)
-    return Error.at(place, message, context)
+    return error_at_location(op.location, message)
 
 
 def _report(diagnostic: Diagnostic) -> None:

@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from shardpass_dialects.spelling import read_list, spell_name
+from shardpass_dialects.spelling import is_next, read_list, spell_name
 from shardpass_dialects.syntax import (
     ATTRIBUTES,
     CALL_OPERANDS,
@@ -76,7 +76,7 @@ def _parse_function(draft: Draft) -> None:
     inputs, arg_attrs = _read_signature_part(parser, arguments)
     outputs, res_attrs = [], None
     if parser.parse_optional_characters("->"):
-        is_list = parser.lexer.input.content.startswith("(", parser.pos)
+        is_list = is_next(parser, "(")
         outputs, res_attrs = _read_signature_part(parser, None) if is_list else ([parser.parse_type()], None)
     properties["function_type"] = FunctionType.from_lists(inputs, outputs)
     properties |= {name: entries for name, entries in (("arg_attrs", arg_attrs), ("res_attrs", res_attrs)) if entries}

@@ -50,7 +50,7 @@ class TensorShardingPerValueAttr(PlainAttr[tuple[TensorSharding, ...]]):
 
     @classmethod
     def read_list(cls, parser: AttrParser) -> tuple[TensorSharding, ...]:
-        return read_list(parser, "[]", notation.read_sharding)
+        return read_list(parser, "[]", TensorShardingAttr.read_bare)
 
     def spell_list(self) -> str:
         return spell_list("[]", map(notation.spell_sharding, self.data))

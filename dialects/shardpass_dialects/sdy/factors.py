@@ -44,7 +44,8 @@ def _read_size(parser: AttrParser) -> tuple[int, int]:
 
 
 def _read_mappings(parser: AttrParser) -> tuple[TensorMapping, ...]:
-    return read_list(parser, "()", lambda parser: read_list(parser, "[]", _read_factors))
+    with parser.in_parens():
+        return tuple(parser.parse_list(parser.Delimiter.NONE, lambda: read_list(parser, "[]", _read_factors)))
 
 
 def read_rule(parser: AttrParser) -> OpShardingRule:

@@ -87,7 +87,8 @@ def _spell_dimension(dim: DimensionSharding) -> str:
 
 def read_sharding(parser: AttrParser) -> TensorSharding:
     with parser.in_angle_brackets():
-        mesh = read_mesh(parser) if parser.parse_optional_keyword("mesh") else parser.parse_symbol_name().data
+        is_inline = parser.parse_optional_keyword("mesh") or parser.parse_optional_characters("#sdy.mesh")
+        mesh = read_mesh(parser) if is_inline else parser.parse_symbol_name().data
         parser.parse_characters(",")
         dims = read_list(parser, "[]", _read_dimension)
         lists: dict[str, AxisRefs] = {}

@@ -35,7 +35,7 @@ from shardpass_dialects.stablehlo.attributes import (
     ScatterDimensionNumbersAttr,
 )
 from shardpass_dialects.stablehlo.regions import combiner_elements
-from shardpass_dialects.syntax import INT_LIST, Clause, prop, usual
+from shardpass_dialects.syntax import INT_LIST, prop, usual
 from shardpass_dialects.tensors import Shape, element_of, info_of, ints, shape_of, tensor
 
 
@@ -51,13 +51,6 @@ def _check_starts(starts: Sequence[SSAValue], rank: int) -> None:
         require_tensor("each start index", start, (), element_of(starts[0]))
 
 
-# A scalar has no start indices, and MLIR still writes the comma that would precede them.
-_NO_STARTS = Clause(
-    lambda draft: draft.expect(",") if len(draft.operands) == 1 else None,
-    lambda printer, op: printer.print_string(", " if len(op.operands) == 1 else ""),
-)
-
-
 @irdl_op_definition
 class DynamicSliceOp(CustomOp):
     name = "stablehlo.dynamic_slice"
@@ -67,7 +60,7 @@ class DynamicSliceOp(CustomOp):
     result = result_def()
     slice_sizes = prop_def(INTS)
 
-    SYNTAX: ClassVar = usual(_NO_STARTS, prop(", sizes = ", "slice_sizes", INT_LIST))
+    SYNTAX: ClassVar = usual(prop(", sizes = ", "slice_sizes", INT_LIST))
 
     def check(self) -> None:
         shape, element = info_of(self.operand)
