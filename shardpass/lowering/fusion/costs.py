@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.lowering import access
 from shardpass.lowering.nest import reduces_rows
+from shardpass.lowering.storage import is_literal
 from shardpass_dialects import chlo
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.tensors import info_of, is_tensor
@@ -22,6 +23,7 @@ _COSTS: dict[type[Operation], int] = {  # roughly in vector additions; any other
     **dict.fromkeys((hlo.PowOp, hlo.Atan2Op, hlo.CbrtOp), 40),
 }
 _CACHE_BYTES = 1 << 22
+_SMALL = 64  # elements, which cost nothing to read again
 
 
 def cost_of(op: Operation) -> int:
@@ -44,27 +46,37 @@ class Origin(NamedTuple):
     footprint: int
     """How many elements of memory hold it, seen through broadcasts."""
     follows_row_reduction: bool = False
+    is_recomputable: bool = False
+    """Whether it follows from at most one large tensor, which is likely to be in memory whatever becomes of it."""
 
 
-def origins_in(ops: Iterable[Operation]) -> dict[SSAValue, Origin]:
-    origins: dict[SSAValue, Origin] = {}
-    for op in ops:
-        if len(op.results) == 1 and is_tensor(op.results[0]):
-            origins[op.results[0]] = _origin(op, origins)
-    return origins
+class Origins:
+    def __init__(self, ops: Iterable[Operation]) -> None:
+        self._known: dict[SSAValue, Origin] = {}
+        for op in ops:
+            if len(op.results) == 1 and is_tensor(op.results[0]):
+                self._known[op.results[0]] = self._derive(op)
+
+    def __getitem__(self, value: SSAValue) -> Origin:
+        return self._known.get(value) or Origin(info_of(value).size)
+
+    def _derive(self, op: Operation) -> Origin:
+        size = info_of(op.results[0]).size
+        if isinstance(op, SOURCES):
+            return Origin(size if is_literal(op) else 0, is_recomputable=True)
+        if isinstance(op, hlo.ReduceOp):
+            return Origin(size, reduces_rows(op))
+        if not isinstance(op, hlo.ElementwiseOp) and type(op) not in access.VIEWS:
+            return Origin(size)
+        operands = {operand: self[operand] for operand in op.operands}
+        follows = any(origin.follows_row_reduction and info_of(x).size == size for x, origin in operands.items())
+        large = [x for x, origin in operands.items() if origin.footprint > max(size // 2, _SMALL)]
+        is_recomputable = len(large) <= 1 and all(operands[x].is_recomputable or _is_stored(x) for x in large)
+        footprint = min(size, operands[op.operands[0]].footprint) if type(op) in access.VIEWS else size
+        return Origin(footprint, follows, is_recomputable)
 
 
-def _origin(op: Operation, origins: dict[SSAValue, Origin]) -> Origin:
-    size = info_of(op.results[0]).size
-    if isinstance(op, SOURCES):
-        return Origin(size if isinstance(op, hlo.ConstantOp) and not op.value.is_splat else 0)
-    if isinstance(op, hlo.ReduceOp):
-        return Origin(size, reduces_rows(op))
-    if not isinstance(op, hlo.ElementwiseOp) and type(op) not in access.VIEWS:
-        return Origin(size)
-    follows = any(x in origins and origins[x].follows_row_reduction and info_of(x).size == size for x in op.operands)
-    return Origin(min(size, footprint(op.operands[0], origins)) if type(op) in access.VIEWS else size, follows)
-
-
-def footprint(value: SSAValue, origins: dict[SSAValue, Origin]) -> int:
-    return origins[value].footprint if value in origins else info_of(value).size
+def _is_stored(value: SSAValue) -> bool:
+    """A guess, since the operand's own turn comes later."""
+    is_computed = isinstance(value.owner, (hlo.ElementwiseOp, hlo.DotGeneralOp, hlo.ReduceOp, *access.VIEWS))
+    return not is_computed or len({use.operation for use in value.uses}) > 1

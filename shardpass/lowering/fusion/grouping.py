@@ -51,7 +51,7 @@ class Grouping:
         ops = list(block.ops)
         self.groups: list[Group] = []
         self.places: dict[Operation, tuple[int, int]] = {}
-        self._origins = costs.origins_in(ops)
+        self._origins = costs.Origins(ops)
         self._demands: defaultdict[SSAValue, dict[tuple[Group, Index], Demand]] = defaultdict(dict)
         self._first_load: dict[SSAValue, int] = {}
         """For each value that must be in memory, the earliest position that needs it there."""
@@ -71,7 +71,7 @@ class Grouping:
 
     def _place_value(self, op: Operation, position: int, demands: _Demands) -> None:
         value = op.results[0]
-        is_free = costs.cost_of(op) == 0 and (self._has_room(demands) or not costs.footprint(value, self._origins))
+        is_free = costs.cost_of(op) == 0 and (self._has_room(demands) or not self._origins[value].footprint)
         if is_free or (value not in self._first_load and self._is_worth_fusing(op, demands)):
             for group, demand in demands:
                 repeated = len(demands) > 1 or (demand.repeats and not group.nest.is_hoisted(demand.at))
@@ -105,9 +105,9 @@ class Grouping:
             return False
         if len(demands) == 1:
             return self._fits(op, *demands[0])
-        if isinstance(op, hlo.ReduceOp | hlo.DotGeneralOp) or self._large_operands(op) > 1:
-            return False
         cost, value = costs.cost_of(op), op.results[0]
+        if not self._origins[value].is_recomputable:
+            return False
         return all(self._fits(op, *where) and costs.beats_memory(where[1].spent + cost, value) for where in demands)
 
     def _fits(self, op: Operation, group: Group, demand: Demand) -> bool:
@@ -118,7 +118,7 @@ class Grouping:
             return nest.accepts_product(op, demand)
         if not demand.repeats or nest.is_hoisted(demand.at) or self._new_rows(op, group, demand) is not None:
             return True
-        if nest.product and self._large_operands(op) > 1:
+        if nest.product and not demand.is_total and not isinstance(op, hlo.ConvertOp):  # a factor, or as good as one
             return False
         return costs.is_cheap(demand.spent + costs.cost_of(op))
 
@@ -127,11 +127,6 @@ class Grouping:
         if not demand.is_total or not self._origins[op.results[0]].follows_row_reduction:
             return None
         return group.nest.rows_at(demand.at)
-
-    def _large_operands(self, op: Operation) -> int:
-        """How many tensors are read by computing `op` again, where reading it back would read one."""
-        least = max(info_of(op.results[0]).size // 2, 64)
-        return sum(costs.footprint(operand, self._origins) > least for operand in set(op.operands))
 
     def _host_for(self, op: Operation, demands: _Demands) -> tuple[Group, Demand] | None:
         """The kernel that can store the value on its way, ahead of all other users."""
@@ -158,7 +153,7 @@ class Grouping:
             group.nest.claim_rows(rows)
         wanted = group.nest.operand_demands(op, demand)
         group.inputs.difference_update(op.results)
-        group.inputs.update(operand for operand, _ in wanted if costs.footprint(operand, self._origins))
+        group.inputs.update(operand for operand, _ in wanted if self._origins[operand].footprint)
         for operand, inner in wanted:
             known = self._demands[operand].setdefault((group, inner.at), inner)
             if known is not inner:

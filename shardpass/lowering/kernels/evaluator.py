@@ -75,8 +75,11 @@ class Evaluator:
         else:
             assert isinstance(value, OpResult)
             for result, computed in zip(value.op.results, self._compute(value.op, index, home), strict=True):
-                self._known[result, index, home] = self._in_earlier_loop[result, index] = computed
+                self.remember(result, index, home, computed)
         return self._known[value, index, home]
+
+    def remember(self, value: SSAValue, index: Index, home: Scope, computed: Value) -> None:
+        self._known[value, index, home] = self._in_earlier_loop[value, index] = computed
 
     def call(self, region: Region, arguments: Sequence[Value], scope: Scope) -> list[Value]:
         """Inlines a region over scalars."""

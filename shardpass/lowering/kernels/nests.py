@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from xdsl.ir import Block, SSAValue
 
@@ -10,11 +11,13 @@ from shardpass.lowering.affine import Index, Variable
 from shardpass.lowering.fusion.costs import cost_of
 from shardpass.lowering.kernels.draft import Node, Scope
 from shardpass.lowering.kernels.evaluator import Evaluator, write
+from shardpass.lowering.kernels.reductions import reduce_together
 from shardpass.lowering.nest import Demand, Nest
+from shardpass.rewriting.combiners import combiner_of
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import kernel
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.tensors import element_of, info_of, shape_of
+from shardpass_dialects.tensors import Shape, element_of, info_of, shape_of
 
 Outputs = Sequence[tuple[SSAValue, Node]]
 """Each value that a kernel stores, with its buffer."""
@@ -22,32 +25,48 @@ Outputs = Sequence[tuple[SSAValue, Node]]
 _Demands = dict[SSAValue, dict[Index, Demand]]
 
 
+class _Store(NamedTuple):
+    value: SSAValue
+    buffer: Node
+    at: Index
+
+    def draft(self, evaluator: Evaluator, scope: Scope) -> None:
+        write(evaluator.element(self.value, self.at, scope), self.buffer, info_of(self.value), self.at, scope)
+
+
 def draft_elementwise(evaluator: Evaluator, body: Block, outputs: Outputs, top: Scope) -> None:
     nest = evaluator.nest
     demands = _follow_demands(nest, body, [value for value, _ in outputs])
-    places = {value: _place_of(value, nest, demands) for value, _ in outputs}
-
-    def store(value: SSAValue, buffer: Node, index: Index, scope: Scope) -> None:
-        write(evaluator.element(value, index, scope), buffer, info_of(value), index, scope)
-
+    stores = [_Store(value, buffer, _place_of(value, nest, demands)) for value, buffer in outputs]
     if nest.product:
-        _draft_product(
-            evaluator, top, lambda at, scope: [store(*output, at(places[output[0]]), scope) for output in outputs]
-        )
+        _draft_product(evaluator, stores, top)
         return
     rows = Scope(top, nest.variables if nest.rows is None else nest.rows)
     evaluator.floor = None if rows.variables else rows
-    for op in body.ops:  # reductions go first, so that later loops can reuse what they compute
-        if isinstance(op, hlo.ReduceOp):
-            evaluator.element(op.results[0], next(iter(demands[op.results[0]])), rows)
+    for batch in _reduction_batches(body):  # these go first, so that later loops can reuse what they compute
+        wanted = {op: next(iter(demands[op.results[0]])) for op in batch}
+        for (op, index), total in zip(wanted.items(), reduce_together(evaluator, wanted, rows), strict=True):
+            evaluator.remember(op.results[0], index, rows, total)
     for columns in dict.fromkeys([(), *nest.inner_loops()]):
-        stored = [output for output in outputs if affine.variables_in(places[output[0]]) == {*rows.variables, *columns}]
         scope = Scope(rows, columns) if columns else rows
-        for value, buffer in stored:
-            store(value, buffer, places[value], scope)
-        if columns and stored:
+        for store in stores:
+            if affine.variables_in(store.at) == {*rows.variables, *columns}:
+                store.draft(evaluator, scope)
+        if columns:
             rows.close(kernel.ParallelOp, scope)
     top.close(kernel.ParallelOp, rows)
+
+
+def _reduction_batches(body: Block) -> list[list[hlo.ReduceOp]]:
+    """The reductions by plain combiners, in an order that they can run in, with those that can share a loop together."""
+    depths: dict[SSAValue, int] = {}
+    batches: dict[tuple[int, Shape], list[hlo.ReduceOp]] = defaultdict(list)
+    for op in body.ops:
+        depth = max((depths.get(operand, 0) for operand in op.operands), default=0) + isinstance(op, hlo.ReduceOp)
+        depths.update(dict.fromkeys(op.results, depth))
+        if isinstance(op, hlo.ReduceOp) and combiner_of(op.body):
+            batches[depth, access.reduced_shape(op)].append(op)
+    return [batches[key] for key in sorted(batches)]
 
 
 def _follow_demands(nest: Nest, body: Block, outputs: Sequence[SSAValue]) -> _Demands:
@@ -79,9 +98,7 @@ def _place_of(value: SSAValue, nest: Nest, demands: _Demands) -> Index:
     raise error_at(nest.root, "this fusion yields a value of which it does not compute each element once")
 
 
-def _draft_product(
-    evaluator: Evaluator, top: Scope, finish: Callable[[Callable[[Index], Index], Scope], object]
-) -> None:
+def _draft_product(evaluator: Evaluator, stores: Sequence[_Store], top: Scope) -> None:
     nest = evaluator.nest
     assert nest.product
     op, index = nest.product
@@ -104,5 +121,6 @@ def _draft_product(
         scope.yields = evaluator.element(operand, side.source(*map(affine.of, (batch, free, depth))), scope)
     evaluator.given[op.result] = (bodies[2].argument(element_of(op.result)),)
     coordinates = {variable: coordinate(variable) for variable in nest.variables}
-    finish(lambda index: tuple(affine.substitute(at, coordinates) for at in index), bodies[2])
+    for store in stores:
+        store._replace(at=tuple(affine.substitute(at, coordinates) for at in store.at)).draft(evaluator, bodies[2])
     top.close(kernel.MatmulOp, *bodies, detail=(batch.extent, m.extent, n.extent, depth.extent))

@@ -13,9 +13,9 @@ from shardpass.lowering.affine import Affine, Index
 from shardpass.lowering.kernels import elementwise, formats
 from shardpass.lowering.kernels.draft import Node, Scope
 from shardpass.lowering.kernels.elementwise import Value
-from shardpass.lowering.kernels.evaluator import Evaluator, Rule, regroup
+from shardpass.lowering.kernels.evaluator import Evaluator, Rule
+from shardpass.lowering.kernels.reductions import reduce_element
 from shardpass.lowering.storage import stored_as
-from shardpass.rewriting.combiners import combiner_name
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import kernel
 from shardpass_dialects import stablehlo as hlo
@@ -111,25 +111,6 @@ def _gather(evaluator: Evaluator, op: hlo.GatherOp, index: Index, scope: Scope) 
     return [evaluator.element(op.operand, tuple(map(affine.add, corner, offset)), scope)]
 
 
-def _reduce(evaluator: Evaluator, op: hlo.ReduceOp, index: Index, scope: Scope) -> list[Value]:
-    shape, nest = access.reduced_shape(op), evaluator.nest
-    loop = Scope(scope, nest.columns(shape) if scope.depth == 1 else nest.fresh(shape))
-    source = access.reduce_source(op, index, nest.index_over(loop.variables, shape))
-    items = [evaluator.element(operand, source, loop) for operand in op.inputs]
-    initial = [evaluator.element(value, (), scope) for value in op.init_values]
-    elements = [element_of(result) for result in op.outputs]
-    if combiner := combiner_name(op.body):
-        element = elementwise.arithmetic_type(op, elements[0])
-        item, start = formats.decode(items[0][0], element), formats.decode(initial[0][0], element)
-        loop.yields = [item.convert(UI32) if element is I1 else item]
-        (total,) = scope.close(kernel.ReduceOp, loop, detail=(combiner,))
-        return [(formats.encode(start.apply(combiner, elementwise.convert(total, element)), element),)]
-    scalars = [part for value in initial for part in value]
-    carried = regroup([loop.argument(part.element) for part in scalars], elements)
-    loop.yields = [part for value in evaluator.call(op.body, [*carried, *items], loop) for part in value]
-    return regroup(scope.close(kernel.ForOp, loop, inputs=scalars), elements)
-
-
 RULES: dict[type[Operation], Rule] = {
     hlo.ConstantOp: _constant,
     hlo.IotaOp: _iota,
@@ -138,5 +119,5 @@ RULES: dict[type[Operation], Rule] = {
     hlo.ConcatenateOp: _concatenate,
     hlo.DynamicSliceOp: _dynamic_slice,
     hlo.GatherOp: _gather,
-    hlo.ReduceOp: _reduce,
+    hlo.ReduceOp: reduce_element,
 }
