@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+
 from cpu.harness import run_kernel
 
 FUNCTIONS = {  # the exact function, and the largest error in ulps

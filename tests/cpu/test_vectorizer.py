@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from cpu.harness import run_kernel
 
 pytestmark = pytest.mark.parametrize("target", ["avx512", "avx2", "neon"])

@@ -9,9 +9,10 @@ import math
 from typing import Generic, NamedTuple, TypeVar
 
 from . import tiles
-from .ir import I64, POINTER, Function, Value
+from .function import Function
 from .library import Library, Routine, Step, word
 from .tiles import Tile
+from .values import I64, POINTER, Value
 
 _DEPTH_BYTES = 1024  # of a row of the lhs in one slice
 _PADDING_BYTES = 64  # after such a row, so that the next falls in other sets of the cache
@@ -121,7 +122,7 @@ def _multiply_blocks(tile: Tile) -> Function:
                 transpose = given.transpose_rhs.cast("inttoptr", POINTER)
                 step.call(transpose, strip, stride, panels.offset(column * depth, scalar), width, count, depth)
 
-        step.branch(given.transpose_rhs.equals(0), directly, through_the_strip)
+        step.when(given.transpose_rhs.equals(0), directly, through_the_strip)
 
     def multiply_strip(rows: Value, columns: Value, depth: Value, result: Value, is_first: Value) -> None:
         @step.loop(0, rows, tile.rows)
@@ -151,7 +152,7 @@ def _multiply_blocks(tile: Tile) -> Function:
                 result = sums.offset((depth < given.depth).select(row * given.block_columns, 0), scalar)
                 multiply_strip(count, columns, depth, result, k.equals(0))
                 finish = (operands, batch, m + row, count, n, columns, result, width, width * tile.strip)
-                step.branch((k + depth).equals(given.depth), lambda: step.call(given.finish, *finish))
+                step.when((k + depth).equals(given.depth), lambda: step.call(given.finish, *finish))
 
     row_blocks = (given.rows + given.block_rows - 1) / given.block_rows
     column_blocks = (given.columns + given.block_columns - 1) / given.block_columns

@@ -7,7 +7,7 @@ tools/fit_polynomials.py gives the coefficients, and docs/cpu.md the errors in u
 import math
 from collections.abc import Callable, Sequence
 
-from .ir import F32, F64, I32, I64, Operand, Value, same_lanes
+from .values import F32, F64, I32, I64, Operand, Value, same_lanes
 
 # Lowest power first.
 _EXPM1 = (0.49999997, 0.16666543, 0.0416672, 0.008366541, 0.0013882526)  # (e^r - 1 - r) / r²

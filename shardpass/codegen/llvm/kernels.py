@@ -1,4 +1,9 @@
-"""Turns a kernel into a routine that threads can share."""
+"""Turns a kernel into a routine that threads can share.
+
+A `kernel.parallel` is cut into blocks: some vectors along the lane variable, at one value of each other variable.
+Where a load would be a gather but for a transposition, a block is a rectangle, and that load's part of it is
+transposed through registers first.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,148 +14,132 @@ from xdsl.ir import Operation, SSAValue
 from shardpass_dialects import kernel
 
 from . import tiles
-from .ir import I64, Value
 from .lanes import Address
 from .library import HOT_CYCLES, Library, Routine, Step
 from .matmul import write_matmul
-from .planning import Plan, extents_of
+from .planning import guess_extents
 from .progressions import Progression, progression_of
-from .vectorizer import Vectorizer, element_of
+from .scalars import element_of
+from .values import Value
+from .vectorizer import Span, Values, Vectorizer
 
-_BLOCK_CYCLES = 4096  # threads share the lane variable in blocks of about this much work
-_TILE_ROWS, _TILE_COLUMNS = 32, 128  # of what is transposed before a block runs
-
-
-class _Transposition(NamedTuple):
-    """Loads that would gather along the lane variable, but are contiguous along the variable at `position`."""
-
-    position: int
-    strides: dict[kernel.LoadOp, int]  # along the lane variable
+_BLOCK_CYCLES = 4096
+_LONG_VECTOR_CYCLES = 64  # a vector that takes this long is a block by itself, which saves a loop
+_TILE_ROWS, _TILE_COLUMNS = 32, 128  # of a rectangular block
 
 
-def write_kernel(definition: kernel.FuncOp, library: Library, threads: int = 1, runs: int = 1) -> Routine:
+def write_kernel(definition: kernel.FuncOp, library: Library, threads: int = 1, runs: float = 1) -> Routine:
     """The routine's operands are the kernel's parameters, then the device's id.
 
-    It is tuned for `threads` sharing one launch, and for `runs` launches in all.
+    It is tuned for `threads` sharing a launch, and for each thread's taking as long as `runs` launches in all.
     """
     nest = next(op for op in definition.body.ops if isinstance(op, kernel.ParallelOp | kernel.MatmulOp))
     if isinstance(nest, kernel.MatmulOp):
         return write_matmul(definition, nest, library, threads, runs)
     step = Step()
-    writer = Vectorizer(definition, step.operands, library.target)
-    plan = writer.planner.plan(nest)
-    transposition = _find_transposition(nest, plan, writer)
-    blocks = _block_sizes(nest, plan, transposition)
-    extents = writer.extents(nest)
-    counts = [(extent + (block - 1)) / block for extent, block in zip(extents, blocks, strict=True)]
-
-    def write_block(point: list[Value]) -> None:
-        starts = [at * block for at, block in zip(point, blocks, strict=True)]
-        _write_block(nest, plan, transposition, list(map(_Span, starts, blocks, extents)), writer, library)
-
-    writer.guard(extents, [], lambda: step.share(counts, write_block) or [])
-    symbol = library.add(definition.sym_name.data, step, plan.cycles * runs > HOT_CYCLES)
-    total = math.prod(math.ceil(extent / block) for extent, block in zip(extents_of(nest), blocks, strict=True))
-    return Routine(symbol, plan.cycles, max(total, 1))
+    blocks = _Blocks(nest, Vectorizer(definition, step.operands, library.target), library)
+    blocks.write_share(step)
+    cycles = blocks.plan.cycles
+    return Routine(library.add(definition.sym_name.data, step, cycles * runs > HOT_CYCLES), cycles, blocks.count)
 
 
-def _find_transposition(nest: kernel.ParallelOp, plan: Plan, writer: Vectorizer) -> _Transposition | None:
-    block, extents = nest.body.block, extents_of(nest)
+class _Transposition(NamedTuple):
+    """Loads that are contiguous along the variable at `position`."""
 
-    def stride(load: kernel.LoadOp, position: int, size: int) -> int | None:
-        computed: dict[SSAValue, Progression | None] = {name: None for op in block.ops for name in op.results}
-        variation = computed | {block.args[position]: Progression(1, size)}
+    position: int
+    strides: dict[kernel.LoadOp, int]  # along the lane variable
+
+
+class _Blocks:
+    def __init__(self, nest: kernel.ParallelOp, writer: Vectorizer, library: Library) -> None:
+        self._nest, self._body, self._writer, self._library = nest, nest.body.block, writer, library
+        self.plan, self._guesses = writer.planner.plan(nest), guess_extents(nest)
+        self._transposition = self._find_transposition() if self.plan.lanes > 1 else None
+        self._sizes = [1] * len(self._guesses)
+        if self._transposition:
+            self._sizes[self._transposition.position] = _TILE_ROWS
+            self._sizes[self.plan.position] = max(_TILE_COLUMNS, self.plan.lanes)
+        elif self._guesses and self.plan.cycles:
+            cycles = self.plan.cycles / math.prod(self._guesses) * self.plan.lanes
+            vectors = 1 if cycles > _LONG_VECTOR_CYCLES else 1 << int(_BLOCK_CYCLES / cycles).bit_length()
+            self._sizes[self.plan.position] = vectors * self.plan.lanes
+        self.count = math.prod(math.ceil(guess / size) for guess, size in zip(self._guesses, self._sizes, strict=True))
+
+    def _stride(self, load: kernel.LoadOp, position: int, size: int) -> int | None:
+        """Of a load along a variable, if it is the same throughout a block and known before the body runs."""
+        computed: dict[SSAValue, Progression | None] = {name: None for op in self._body.ops for name in op.results}
+        variation = computed | {self._body.args[position]: Progression(1, size)}
         progression = progression_of(load.index.data, load.variables, variation, size)
         return progression and progression.stride
 
-    if plan.lanes == 1:
-        return None
-    loads = (op for op in block.ops if isinstance(op, kernel.LoadOp) and op.buffer not in writer.written)
-    strided = {load: step for load in loads if (step := stride(load, plan.position, _TILE_COLUMNS)) and step > 1}
-    for position in reversed(range(len(extents))):
-        shortest = min(extents[position], extents[plan.position])
-        strides = {
-            load: step
-            for load, step in strided.items()
-            if stride(load, position, _TILE_ROWS) == 1
-            and shortest >= tiles.transpose_side(writer.target, element_of(load.buffer).bytes)
+    def _find_transposition(self) -> _Transposition | None:
+        loads = (op for op in self._body.ops if isinstance(op, kernel.LoadOp))
+        gathers = {
+            load: stride
+            for load in loads
+            if self._writer.environment.is_constant(load.buffer)
+            and (stride := self._stride(load, self.plan.position, _TILE_COLUMNS) or 0) > 1
         }
-        if strides:
-            return _Transposition(position, strides)
-    return None
-
-
-def _block_sizes(nest: kernel.ParallelOp, plan: Plan, transposition: _Transposition | None) -> list[int]:
-    extents = extents_of(nest)
-    sizes = [1] * len(extents)
-    if transposition:
-        sizes[transposition.position], sizes[plan.position] = _TILE_ROWS, max(_TILE_COLUMNS, plan.lanes)
-    elif extents and plan.cycles:
-        vector_cycles = plan.cycles / math.prod(extents) * plan.lanes
-        vectors = 1 << int(_BLOCK_CYCLES / vector_cycles).bit_length()
-        sizes[plan.position] = plan.lanes * (1 if vector_cycles > _BLOCK_CYCLES / 64 else vectors)
-    return sizes
-
-
-class _Span(NamedTuple):
-    """The part of one variable's range that a block covers."""
-
-    start: Value
-    size: int
-    extent: Value
-
-    @property
-    def stop(self) -> Value:
-        if self.extent.literal is not None and self.extent.literal % self.size == 0:
-            return self.start + self.size
-        return (self.start + self.size).minimum(self.extent)
-
-
-def _write_block(
-    nest: kernel.ParallelOp,
-    plan: Plan,
-    transposition: _Transposition | None,
-    spans: Sequence[_Span],
-    writer: Vectorizer,
-    library: Library,
-) -> None:
-    block, function = nest.body.block, writer.function
-    for variable, span in zip(block.args, spans, strict=True):
-        writer.bind(variable, span.start)
-    if not spans:
-        writer.write_block(block)
-        return
-    lane_variable, columns = block.args[plan.position], spans[plan.position]
-
-    def write_row(copies: dict[Operation, Address]) -> None:
-        def write_vector(first: Value, _: Sequence[Value]) -> list[Value]:
-            writer.redirected = {
-                load: Address(pointer.offset(first - columns.start, scalar), scalar, 1)
-                for load, (pointer, scalar, _) in copies.items()
+        for position in reversed(range(len(self._guesses))):
+            side = min(self._guesses[position], self._guesses[self.plan.position])
+            strides = {
+                load: stride
+                for load, stride in gathers.items()
+                if self._stride(load, position, _TILE_ROWS) == 1
+                and side >= tiles.transpose_side(self._library.target, element_of(load.buffer).bytes)
             }
-            return writer.write_block(block)
+            if strides:
+                return _Transposition(position, strides)
+        return None
 
-        stop = columns.stop if columns.size > plan.lanes else None
-        writer.sweep(lane_variable, columns.start, stop, columns.extent, plan.lanes, [], write_vector)
+    def write_share(self, step: Step) -> None:
+        extents = self._writer.extents(self._nest)
 
-    if transposition is None:
-        write_row({})
-        return
-    rows, copies = spans[transposition.position], dict[Operation, Address]()
-    for load, stride in transposition.strides.items():
-        source, scalar, _ = writer.address(load)
-        copy = function.stack(rows.size * columns.size * scalar.bytes)
-        routine = library.shared(tiles.transpose, writer.target, scalar.bytes, is_hot=True)
-        shape = columns.stop - columns.start, rows.stop - rows.start
-        function.call(
-            routine, source, function.constant(stride, I64), copy, function.constant(columns.size, I64), *shape
-        )
-        copies[load] = Address(copy, scalar, 1)
+        def write_blocks() -> Values:
+            counts = [(extent + (size - 1)) / size for extent, size in zip(extents, self._sizes, strict=True)]
+            step.share(counts, lambda point: self._write_block(list(map(_span, point, self._sizes, extents))))
+            return []
 
-    @function.loop(rows.start, rows.stop)
-    def _(row: Value) -> None:
-        writer.bind(block.args[transposition.position], row)
-        offset = (row - rows.start) * columns.size
-        write_row(
-            {load: copy._replace(pointer=copy.pointer.offset(offset, copy.scalar)) for load, copy in copies.items()}
-        )
+        self._writer.unless_empty(extents, [], write_blocks)
+
+    def _write_block(self, spans: Sequence[Span]) -> None:
+        for variable, span in zip(self._body.args, spans, strict=True):
+            self._writer.environment.bind(variable, span.start)
+        if self._transposition:
+            self._write_rectangle(self._transposition, spans[self._transposition.position], spans[self.plan.position])
+        elif spans:
+            self._write_row(spans[self.plan.position], {})
+        else:
+            self._writer.write_block(self._body)
+
+    def _write_row(self, span: Span, copies: dict[Operation, Address]) -> None:
+        def write_vector(first: Value, _: Values) -> Values:
+            self._writer.environment.copies = {load: copy.moved(first - span.start) for load, copy in copies.items()}
+            return self._writer.write_block(self._body)
+
+        _, position, lanes = self.plan
+        row = span if self._sizes[position] > lanes else span._replace(stop=None)
+        self._writer.sweep(self._body.args[position], row, lanes, [], write_vector)
+
+    def _write_rectangle(self, transposition: _Transposition, rows: Span, columns: Span) -> None:
+        assert rows.stop and columns.stop
+        function, environment = self._writer.function, self._writer.environment
+        width, copies = rows.start.like(self._sizes[self.plan.position]), dict[Operation, Address]()
+        for load, stride in transposition.strides.items():
+            source, scalar = environment.address(load).pointer, element_of(load.buffer)
+            copy = function.stack(math.prod(self._sizes) * scalar.bytes)
+            transpose = self._library.shared(tiles.transpose, self._library.target, scalar.bytes, is_hot=True)
+            shape = columns.stop - columns.start, rows.stop - rows.start
+            function.call(transpose, source, width.like(stride), copy, width, *shape)
+            copies[load] = Address(copy, scalar, 1)
+
+        @function.loop(rows.start, rows.stop)
+        def _(row: Value) -> None:
+            environment.bind(self._body.args[transposition.position], row)
+            self._write_row(columns, {load: copy.moved((row - rows.start) * width) for load, copy in copies.items()})
+
+
+def _span(block: Value, size: int, extent: Value) -> Span:
+    start = block * size
+    is_whole = extent.literal is not None and extent.literal % size == 0
+    return Span(start, start + size if is_whole else (start + size).minimum(extent), extent)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .ir import I64, POINTER, Function, Scalar, Value
+from .function import Function
 from .targets import Target
+from .values import I64, POINTER, Scalar, Value
 
 HOT_CYCLES = 200_000
 """A function that takes fewer than these in a run of the program is compiled for compile time, not run time."""
@@ -46,7 +47,7 @@ class Step(Function):
         elif total.literal:  # then `most_chunks` sees to it that no share is empty
             visit_all()
         else:
-            self.branch(start < stop, visit_all)
+            self.when(start < stop, visit_all)
 
 
 def word(operands: Value, position: Value | int, scalar: Scalar = I64) -> Value:

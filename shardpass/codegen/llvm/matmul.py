@@ -11,17 +11,18 @@ from xdsl.ir import Block
 
 from shardpass_dialects import kernel
 
-from . import blocking, tiles
-from .ir import I64, POINTER, Function, Value
+from . import blocking
+from .function import Function
 from .lanes import Address, Lanes
 from .library import HOT_CYCLES, Library, Routine
 from .planning import Plan, Planner
+from .scalars import scalar_of
 from .targets import Target
 from .tiles import Tile
-from .vectorizer import Vectorizer, scalar_of
+from .values import I64, POINTER, Value
+from .vectorizer import Span, Values, Vectorizer
 
 _SCALAR_CYCLES = 4  # for an element of a region that cannot be vectorised
-_LINES_AHEAD = 4
 
 
 class _Matrix(NamedTuple):
@@ -107,24 +108,24 @@ def _visit_rectangle(definition: kernel.FuncOp, matrix: _Matrix, plan: Plan, til
     spans = {matrix.row: (first_row, rows), matrix.column: (first_column, columns)}
     start, length = spans.pop(plan.position)
     across, (first_line, lines) = spans.popitem()
-    writer.bind(variables[0], batch)
-    writer.lookahead = variables[across], _LINES_AHEAD
+    writer.environment.bind(variables[0], batch)
+    writer.environment.line_variable = variables[across]
 
     @function.loop(0, lines)
     def _(line: Value) -> None:
-        writer.bind(variables[across], first_line + line)
+        writer.environment.bind(variables[across], first_line + line)
         line_start = memory.offset(line * line_stride, tile.scalar)
 
-        def visit(first: Value, _: list[Value]) -> list[Value]:
+        def visit(first: Value, _: Values) -> Values:
             panel, inside = (first - start) >> tile.columns.bit_length() - 1, (first - start) & tile.columns - 1
             place = Address(line_start.offset(panel * panel_stride + inside, tile.scalar), tile.scalar, 1)
             if len(variables) == 4:
-                writer.bind(variables[3], place.load(Lanes(plan.lanes)))
+                writer.environment.bind(variables[3], place.load(Lanes(plan.lanes)))
             for element in writer.write_block(matrix.block):
                 place.store(element, Lanes(plan.lanes))
             return []
 
         extent = function.constant(matrix.extents[plan.position], I64)
-        writer.sweep(variables[plan.position], start, start + length, extent, plan.lanes, [], visit)
+        writer.sweep(variables[plan.position], Span(start, start + length, extent), plan.lanes, [], visit)
 
     return function

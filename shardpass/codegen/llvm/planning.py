@@ -35,7 +35,7 @@ class Plan(NamedTuple):
     lanes: int  # 1 leaves the loop scalar, and each loop inside it to its own plan
 
 
-def extents_of(loop: Loop) -> list[int]:
+def guess_extents(loop: Loop) -> list[int]:
     """With a guess for those that are symbolic."""
     return [extent if isinstance(extent, int) else _UNKNOWN_EXTENT for extent in loop.extents.data]
 
@@ -55,7 +55,7 @@ class Planner:
     def plan(self, loop: kernel.ParallelOp | kernel.ReduceOp) -> Plan:
         """The best plan for a loop that no vectorised loop surrounds."""
         if loop not in self._plans:
-            extents, block = extents_of(loop), loop.body.block
+            extents, block = guess_extents(loop), loop.body.block
             carries = isinstance(loop, kernel.ReduceOp)
             plans = (self.plan_along(block, extents, position, carries) for position in reversed(range(len(extents))))
             scalar = Plan(math.prod(extents) * self._iteration_cycles(block, {}, 1, 1, carries), len(extents) - 1, 1)
@@ -97,7 +97,7 @@ class Planner:
                 plan = self.plan(op)
                 cycles += plan.cycles + len(op.results) * _CARRY_CYCLES * math.log2(plan.lanes)
             elif op.regions:
-                trips = math.prod(extents_of(op)) if isinstance(op, Loop) else 1
+                trips = math.prod(guess_extents(op)) if isinstance(op, Loop) else 1
                 for region in op.regions:
                     waits = isinstance(op, Loop) and bool(op.results)
                     cycles += trips * self._iteration_cycles(region.block, variation, lanes, registers, waits)

@@ -5,11 +5,14 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
+from xdsl.ir import SSAValue
+
 from shardpass_dialects import kernel
 from shardpass_dialects.elements import Element, Kind
 
 from .elementary import evaluate, logistic
-from .ir import Function, Scalar, Value
+from .function import Function
+from .values import Scalar, Value
 
 
 def _scalar(element: Element) -> Scalar:
@@ -17,14 +20,15 @@ def _scalar(element: Element) -> Scalar:
     return Scalar(kind, element.bits)
 
 
-SCALARS = {element: _scalar(element) for element in kernel.SCALARS}
+_SCALARS = {element: _scalar(element) for element in kernel.SCALARS}
 
 
-def _limits(scalar: Scalar) -> tuple[int | float, int | float]:
-    if scalar.kind == "float":
-        return -math.inf, math.inf
-    lowest = -(1 << scalar.bits - 1) if scalar.kind == "signed" else 0
-    return lowest, lowest + (1 << scalar.bits) - 1
+def scalar_of(value: SSAValue) -> Scalar:
+    return _SCALARS[kernel.scalar_of(value)]
+
+
+def element_of(buffer: SSAValue) -> Scalar:
+    return _SCALARS[kernel.buffer_of(buffer).element]
 
 
 def _safe_divisor(left: Value, right: Value) -> Value:
@@ -33,7 +37,7 @@ def _safe_divisor(left: Value, right: Value) -> Value:
         return right
     traps = right.equals(0)
     if left.scalar.kind == "signed":
-        traps |= left.equals(_limits(left.scalar)[0]) & right.equals(-1)
+        traps |= left.equals(left.scalar.limits[0]) & right.equals(-1)
     return traps.select(1, right)
 
 
@@ -68,7 +72,7 @@ def convert(x: Value, scalar: Scalar) -> Value:
     if x.scalar.kind != "float" or scalar.kind == "float":
         return x.to(scalar)
     # LLVM has an intrinsic that saturates, but spells it out a lane at a time.
-    lowest, highest = _limits(scalar)
+    lowest, highest = scalar.limits
     is_above_lowest, is_too_high = x > lowest, x >= highest + 1
     inside = (is_above_lowest & ~is_too_high).select(x, 0).to(scalar)
     return is_too_high.select(highest, (x <= lowest).select(lowest, inside))
@@ -95,12 +99,12 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "le": operator.le,
     "gt": operator.gt,
     "ge": operator.ge,
-    "negate": operator.neg,
+    "negate": Value.__neg__,
     "abs": _abs,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
-    "not": operator.invert,
+    "not": Value.__invert__,
     "shift_left": partial(_shift, "shl"),
     "shift_right_logical": partial(_shift, "lshr"),
     "shift_right_arithmetic": partial(_shift, "ashr"),
@@ -130,7 +134,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
 
 
 def identity(function: Function, combiner: str, scalar: Scalar) -> Value:
-    lowest, highest = _limits(scalar)
+    lowest, highest = (-math.inf, math.inf) if scalar.kind == "float" else scalar.limits
     numbers = {"add": -0.0, "multiply": 1, "maximum": lowest, "minimum": highest, "and": -1, "or": 0, "xor": 0}
     return function.constant(numbers[combiner], scalar)
 

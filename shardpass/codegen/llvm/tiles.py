@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-from .ir import I64, POINTER, Function, Scalar, Value
+from .function import Function
 from .targets import Target
+from .values import I64, POINTER, Scalar, Value
 
 _PREFETCH_BYTES = 512  # how far ahead of the product the packed operand is called from the L2 cache
 
@@ -41,7 +42,7 @@ def transpose(target: Target, size: int) -> Function:
             def _(column: Value) -> None:
                 move_tile(row.minimum(rows - side), column.minimum(columns - side), side)
 
-    function.branch(rows.minimum(columns) >= side, lambda: move_all(side), lambda: move_all(1))
+    function.when(rows.minimum(columns) >= side, lambda: move_all(side), lambda: move_all(1))
     return function
 
 

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from shardpass.codegen.llvm import Library, Target
 from shardpass.codegen.llvm.library import module_text
 from shardpass.runtime.backend import Network
+from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.memory import require_host_memory
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects.kernel import ALIGNMENT
@@ -86,16 +87,14 @@ class CpuExecutable:
             dtype = exchange.shard.element.dtype
             memory = ctypes.c_byte * (math.prod(shape) * dtype.itemsize)
             addresses = (slots[:, place.slot] + place.offset).tolist()
-            return [np.frombuffer(memory.from_address(address), dtype).reshape(shape) for address in addresses]
+            return [
+                np.frombuffer(memoryview(memory.from_address(address)), dtype).reshape(shape) for address in addresses
+            ]
 
         assert self._network is not None
-        collective, shape = exchange.collective, list(exchange.shard.shape)
-        operands = views(exchange.source, shape)
-        if collective.kind in ("reduce_scatter", "all_to_all"):
-            shape[collective.split_dimension] //= len(collective.groups[0])
-        if collective.kind in ("all_gather", "all_to_all"):
-            shape[collective.concat_dimension] *= len(collective.groups[0])
-        self._network.communicate(collective, operands, views(exchange.target, shape))
+        collective, shape = exchange.collective, exchange.shard.shape
+        operands, results = views(exchange.source, shape), views(exchange.target, result_shape_of(collective, shape))
+        self._network.communicate(collective, operands, results)
 
 
 class CpuBackend:

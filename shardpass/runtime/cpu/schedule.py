@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass.codegen.llvm import Library, Routine, write_kernel
-from shardpass.codegen.llvm.ir import BYTE, Scalar
-from shardpass.runtime.backend import Collective
+from shardpass.codegen.llvm.values import BYTE, Scalar
+from shardpass.runtime.lowered import collective_of, find_program
 from shardpass_dialects import kernel
 from shardpass_dialects.tensors import info_of_type, ints_or
 
@@ -35,15 +35,13 @@ class Schedule:
         threads: int,
         is_alone: bool = True,
     ) -> None:
-        symbols = {op.sym_name.data: op for op in module.ops if isinstance(op, kernel.FuncOp | kernel.ProgramOp)}
-        program = symbols[entry]
-        assert isinstance(program, kernel.ProgramOp)
+        program = find_program(module, entry)
         self.program, self.library, self.table = program, library, TableBuilder(len(devices))
         self.constants: list[NDArray[Any]] = []  # their slots follow those of the arguments and results
         self.pauses: dict[int, Exchange] = {}  # by the position of their record
         self.repeats = False
         self.work = library.shared(scheduler.work)
-        self._kernels = {name: op for name, op in symbols.items() if isinstance(op, kernel.FuncOp)}
+        self._kernels = {op.sym_name.data: op for op in module.ops if isinstance(op, kernel.FuncOp)}
         self._device_ids, self._is_alone = Word(np.array(devices)), is_alone
         self._threads = math.ceil(threads / len(devices))
         self._runs = {name: runs * len(devices) / threads for name, runs in _count_launches(program.body.block).items()}
@@ -92,7 +90,7 @@ class Schedule:
     def _collective(self, op: kernel.CollectiveOp) -> None:
         combine = self._routine(op.combine.string_value()).symbol if op.combine and self._is_alone else None
         exchange = Exchange(
-            _describe(op), info_of_type(op.shard), self._places[op.source], self._places[op.target], combine
+            collective_of(op), info_of_type(op.shard), self._places[op.source], self._places[op.target], combine
         )
         if self._is_alone:
             add_collective(self.table, self.library, exchange)
@@ -151,9 +149,3 @@ def _count_launches(block: Block) -> Counter[str]:
             trips = _LOOP_TRIPS if isinstance(op, kernel.WhileOp) else 1
             counts.update({name: count * trips for name, count in _count_launches(region.block).items()})
     return counts
-
-
-def _describe(op: kernel.CollectiveOp) -> Collective:
-    split, concat = (0 if at is None else at.value.data for at in (op.split_dimension, op.concat_dimension))
-    groups, combiner = tuple(map(tuple, op.groups.array().tolist())), op.combiner.data if op.combiner else "add"
-    return Collective(op.kind.data, groups, split, concat, combiner)  # pyright: ignore[reportArgumentType]

@@ -10,8 +10,9 @@ the thread goes on to another device. So any number of threads can run any numbe
 
 from enum import IntEnum
 
-from shardpass.codegen.llvm.ir import I32, I64, POINTER, Function, Scalar, Value
+from shardpass.codegen.llvm.function import Function
 from shardpass.codegen.llvm.library import Step, word
+from shardpass.codegen.llvm.values import I32, I64, POINTER, Scalar, Value
 
 
 class Header(IntEnum):
@@ -49,7 +50,7 @@ def _add(address: Value, amount: int) -> Value:
 
 
 def work() -> Function:
-    """`(state, table, devices, first, owned, scratch, budget)`: runs chunks until all devices halt or `budget` cycles pass.
+    """`(state, table, devices, first, owned, scratch, budget)`: works until all devices halt, or for `budget` cycles.
 
     A thread keeps to the `owned` devices from `first` on, whose data is in its caches, while they have work.
     """
@@ -69,7 +70,7 @@ def work() -> Function:
         return (_read(state.offset(State.RUNNING, I64)) > 0) & (carried[2] < budget), carried
 
     # A thread that arrives late finds nothing to do in a finished run, but must not start on a stopped one.
-    function.branch(_read(state) > 0, lambda: function.repeat([zero] * 3, attempt) and [])
+    function.when(_read(state) > 0, lambda: function.repeat([zero] * 3, attempt))
     return function
 
 
@@ -100,7 +101,7 @@ def _try_chunk(state: Value, row: Value, table: Value, scratch: Value) -> Value:
         chunks = field(following, Header.CHUNKS)
         function.store(zero, finished_address)
         function.do(f"store atomic {following << 32 | chunks}, {ticket_address} release, align 8")
-        function.branch(chunks.equals(0), lambda: _add(state.offset(State.RUNNING, I64), -1) and [])
+        function.when(chunks.equals(0), lambda: _add(state.offset(State.RUNNING, I64), -1))
         return [following.equals(position).select(0, cycles)]
 
     return function.branch(left > 0, claim, lambda: [zero])[0]
@@ -115,7 +116,7 @@ def _idle(failures: Value, devices: Value) -> Value:
         function.compute(f"call i32 {callee.name}({', '.join(map(str, arguments))})", I32)
 
     def back_off() -> list[Value]:
-        function.branch(
+        function.when(
             rounds < _YIELDS,
             lambda: call("sched_yield"),
             lambda: call("usleep", function.constant(_SLEEP_MICROSECONDS, I32)),

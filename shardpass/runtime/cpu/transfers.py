@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shardpass.codegen.llvm import Library, Routine
-from shardpass.codegen.llvm.ir import I64, POINTER, Function, Value
+from shardpass.codegen.llvm.function import Function
 from shardpass.codegen.llvm.library import Step, word
+from shardpass.codegen.llvm.values import I64, POINTER, Value
 
 from .table import Operand, TableBuilder, Word
 
@@ -14,7 +15,7 @@ _BYTES_A_CYCLE, _RUN_CYCLES = 8, 20
 
 
 class Axis(NamedTuple):
-    count: int = 1
+    size: int = 1
     source_stride: int = 0  # in bytes
     target_stride: int = 0
 
@@ -44,7 +45,7 @@ def combine(
 
 def _add(table: TableBuilder, symbol: str, box: Box, boxes: int, operands: Sequence[Operand], reads: int) -> None:
     outer, inner = (Axis(), Axis(), *box.axes)[-2:]
-    runs, pieces = outer.count * inner.count, -(-box.run // _PIECE_BYTES)
+    runs, pieces = outer.size * inner.size, -(-box.run // _PIECE_BYTES)
     routine = Routine(symbol, reads * runs * (_RUN_CYCLES + box.run / _BYTES_A_CYCLE), boxes * runs * pieces)
     table.add(routine, [boxes, *outer, *inner, pieces, box.own_run or box.run, *operands])
 
@@ -58,7 +59,7 @@ def _for_each_piece(step: Step, move: Callable[[Value, Value, Value, Value], obj
         box, outer, inner, piece = point
         start = piece * _PIECE_BYTES
         source, target = (outer * first + inner * second + start for first, second in (source_strides, target_strides))
-        step.branch(start < run, lambda: move(box, source, target, (run - start).minimum(_PIECE_BYTES)) and [])
+        step.when(start < run, lambda: move(box, source, target, (run - start).minimum(_PIECE_BYTES)))
 
     step.share([boxes, *counts, pieces], visit)
 
@@ -70,7 +71,7 @@ def _copy() -> Function:
         source = word(step.operands, box * 2 + _BOX_WORDS)
         target = word(step.operands, box * 2 + _BOX_WORDS + 1, POINTER).offset(target_offset)
         start = source.cast("inttoptr", POINTER).offset(source_offset)
-        step.branch(
+        step.when(
             source.equals(0),
             lambda: step.do(f"call void @llvm.memset({target}, i8 0, {length}, i1 false)"),
             lambda: step.do(f"call void @llvm.memcpy({target}, {start}, {length}, i1 false)"),

@@ -1,4 +1,4 @@
-"""Writes LLVM functions as text, with Python's operators for arithmetic.
+"""Writes an LLVM function as text.
 
 No optimiser runs on that text, because it would take longer than all the rest of the compiler. So
 the writer does the three things that matter as it goes: it folds integer constants, writes each
@@ -10,176 +10,9 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any
 
-
-class Scalar(NamedTuple):
-    """An LLVM type, with the signedness that LLVM leaves to its instructions."""
-
-    kind: Literal["signed", "unsigned", "float", "pointer"]
-    bits: int
-
-    @property
-    def bytes(self) -> int:
-        return (self.bits + 7) // 8
-
-    def spell(self, lanes: int = 1) -> str:
-        name = _NAMES.get(self) or f"i{self.bits}"
-        return name if lanes == 1 else f"<{lanes} x {name}>"
-
-
-BOOL, BYTE = Scalar("unsigned", 1), Scalar("unsigned", 8)
-I32, I64 = Scalar("signed", 32), Scalar("signed", 64)
-F32, F64 = Scalar("float", 32), Scalar("float", 64)
-POINTER = Scalar("pointer", 64)
-_NAMES = {F32: "float", F64: "double", POINTER: "ptr"}
-_MINIMUM = {"signed": "smin", "unsigned": "umin", "float": "minimum"}
-_MAXIMUM = {"signed": "smax", "unsigned": "umax", "float": "maximum"}
-
-Operand: TypeAlias = "Value | int | float"
-
-
-def _instruction(signed: str, unsigned: str = "", floating: str = "") -> Callable[["Value", Operand], "Value"]:
-    opcodes = {"signed": signed, "unsigned": unsigned or signed, "float": floating}
-    return lambda left, right: left.function.binary(opcodes[left.scalar.kind], left, right)
-
-
-@dataclass(slots=True, eq=False)
-class Value:
-    """A scalar or a vector. Where the two meet, or a Python number, the narrower is broadcast."""
-
-    function: "Function"
-    name: str
-    scalar: Scalar
-    lanes: int = 1
-    depth: int = 0  # of the scope that defines it
-    literal: int | float | None = None
-
-    __add__ = __radd__ = _instruction("add", floating="fadd")
-    __sub__ = _instruction("sub", floating="fsub")
-    __mul__ = __rmul__ = _instruction("mul", floating="fmul")
-    __truediv__ = _instruction("sdiv", "udiv", "fdiv")  # rounds integers towards zero
-    __mod__ = _instruction("srem", "urem", "frem")
-    __and__, __or__, __xor__ = _instruction("and"), _instruction("or"), _instruction("xor")
-    __lshift__, __rshift__ = _instruction("shl"), _instruction("ashr", "lshr")
-    __lt__ = _instruction("icmp slt", "icmp ult", "fcmp olt")
-    __le__ = _instruction("icmp sle", "icmp ule", "fcmp ole")
-    __gt__ = _instruction("icmp sgt", "icmp ugt", "fcmp ogt")
-    __ge__ = _instruction("icmp sge", "icmp uge", "fcmp oge")
-    equals = _instruction("icmp eq", floating="fcmp oeq")
-    differs = _instruction("icmp ne", floating="fcmp une")
-
-    def __rsub__(self, other: Operand) -> "Value":
-        return self.like(other) - self
-
-    def __rtruediv__(self, other: Operand) -> "Value":
-        return self.like(other) / self
-
-    def __neg__(self) -> "Value":
-        if self.scalar.kind != "float":
-            return 0 - self
-        return self.function.pure(f"fneg {self}", self.scalar, self.lanes, self)
-
-    def __invert__(self) -> "Value":
-        return self ^ -1
-
-    def __str__(self) -> str:
-        return f"{self.type} {self.name}"
-
-    @property
-    def type(self) -> str:
-        return self.scalar.spell(self.lanes)
-
-    def like(self, other: Operand) -> "Value":
-        """`other`, as a constant of this value's type if it is a Python number."""
-        return other if isinstance(other, Value) else self.function.constant(other, self.scalar)
-
-    def splat(self, lanes: int) -> "Value":
-        if self.lanes == lanes:
-            return self
-        if self.literal is not None:
-            return self.function.constant(self.literal, self.scalar, lanes)
-        first = self.function.pure(
-            f"insertelement {self.scalar.spell(lanes)} poison, {self}, i32 0", self.scalar, lanes, self
-        )
-        return first.shuffle([0] * lanes)
-
-    def shuffle(self, order: Sequence[int], other: "Value | None" = None) -> "Value":
-        """The lanes that `order` lists, where those of `other` follow this value's."""
-        if len(order) == 1 and other is None:
-            return self.function.pure(f"extractelement {self}, i32 {order[0]}", self.scalar, 1, self)
-        second = other or Value(self.function, "poison", self.scalar, self.lanes)
-        text = f"shufflevector {self}, {second}, {self.function.vector(order, I32)}"
-        return self.function.pure(text, self.scalar, len(order), self, second)
-
-    def cast(self, opcode: str, scalar: Scalar) -> "Value":
-        if scalar.spell() == self.scalar.spell():
-            return Value(self.function, self.name, scalar, self.lanes, self.depth)
-        return self.function.pure(f"{opcode} {self} to {scalar.spell(self.lanes)}", scalar, self.lanes, self)
-
-    def bits_as(self, scalar: Scalar) -> "Value":
-        return self.cast("bitcast", scalar)
-
-    def to(self, scalar: Scalar) -> "Value":
-        """Converts as C does. A float that an integer type cannot hold is the caller's to rule out."""
-        source, is_wider = self.scalar, scalar.bits > self.scalar.bits
-        if source == scalar:
-            return self
-        if isinstance(self.literal, int) and scalar.kind != "float":
-            return self.function.constant(self.literal, scalar, self.lanes)
-        if source.kind == "float":
-            opcodes = {"float": "fpext" if is_wider else "fptrunc", "signed": "fptosi", "unsigned": "fptoui"}
-            return self.cast(opcodes[scalar.kind], scalar)
-        if scalar.kind == "float":
-            return self.cast("sitofp" if source.kind == "signed" else "uitofp", scalar)
-        return self.cast(("sext" if source.kind == "signed" else "zext") if is_wider else "trunc", scalar)
-
-    def select(self, if_true: Operand, if_false: Operand) -> "Value":
-        model = if_true if isinstance(if_true, Value) else if_false
-        assert isinstance(model, Value)
-        _, first, second = operands = same_lanes(self, model.like(if_true), model.like(if_false))
-        return self.function.pure(f"select {operands[0]}, {first}, {second}", model.scalar, first.lanes, *operands)
-
-    def intrinsic(self, name: str, *others: Operand, flags: str = "") -> "Value":
-        """Calls `llvm.NAME`, whose operands and result all have this value's type."""
-        operands = same_lanes(self, *map(self.like, others))
-        text = f"call {operands[0].type} @llvm.{name}({', '.join(map(str, operands))}{flags})"
-        return self.function.pure(text, self.scalar, operands[0].lanes, *operands)
-
-    def minimum(self, other: Operand) -> "Value":
-        if isinstance(self.literal, int) and isinstance(bound := self.like(other).literal, int):
-            return self.function.constant(
-                min(self.literal, bound), self.scalar, max(self.lanes, self.like(other).lanes)
-            )
-        return self.intrinsic(_MINIMUM[self.scalar.kind], other)
-
-    def maximum(self, other: Operand) -> "Value":
-        return self.intrinsic(_MAXIMUM[self.scalar.kind], other)
-
-    def any(self) -> "Value":
-        """Whether this condition holds in some lane."""
-        if self.lanes == 1:
-            return self
-        bits = Scalar("unsigned", self.lanes)
-        return self.function.pure(f"bitcast {self} to {bits.spell()}", bits, 1, self).differs(0)
-
-    def prefetch(self) -> None:
-        """Asks for the cache line at this pointer, which need not be valid."""
-        self.function.do(f"call void @llvm.prefetch({self}, i32 0, i32 3, i32 1)")
-
-    def offset(self, index: "Value | int", element: Scalar = BYTE) -> "Value":
-        """This pointer, moved by `index` elements."""
-        index = index if isinstance(index, Value) else self.function.constant(index, I64)
-        if index.literal == 0 and index.lanes == 1:
-            return self
-        text = f"getelementptr {element.spell()}, {self}, {index}"
-        return self.function.pure(text, POINTER, max(self.lanes, index.lanes), self, index)
-
-
-def same_lanes(*values: Value) -> list[Value]:
-    lanes = max(value.lanes for value in values)
-    return [value.splat(lanes) for value in values]
-
+from .values import BOOL, F32, I64, POINTER, Operand, Scalar, Value
 
 _FOLDS: dict[str, Callable[[Any, Any], int]] = {
     "add": operator.add,
@@ -223,14 +56,17 @@ class Function:
             number = struct.unpack("f", struct.pack("f", number))[0] if scalar == F32 else float(number)
             text = f"0x{struct.pack('>d', number).hex().upper()}"
         else:
-            lowest = -(1 << scalar.bits - 1) if scalar.kind == "signed" else 0
-            number = (int(number) - lowest) % (1 << scalar.bits) + lowest
+            number = scalar.wrap(int(number))
             text = str(number)
         return Value(self, text if lanes == 1 else f"splat ({scalar.spell()} {text})", scalar, lanes, literal=number)
 
     def vector(self, integers: Sequence[int], scalar: Scalar) -> Value:
         name = scalar.spell()
-        text = f"<{', '.join(f'{name} {number}' for number in integers)}>" if any(integers) else "zeroinitializer"
+        text = (
+            f"<{', '.join(f'{name} {scalar.wrap(number)}' for number in integers)}>"
+            if any(integers)
+            else "zeroinitializer"
+        )
         return Value(self, text, scalar, len(integers))
 
     def binary(self, opcode: str, left: Value, other: Operand) -> Value:
@@ -371,18 +207,27 @@ class Function:
 
         return write
 
+    def when(self, condition: Value, body: Callable[[], object], otherwise: Callable[[], object] = list) -> None:
+        """Runs one of two bodies, for what they do."""
+
+        def for_effect(write: Callable[[], object]) -> list[Value]:
+            write()
+            return []
+
+        self.branch(condition, lambda: for_effect(body), lambda: for_effect(otherwise))
+
     def branch(
         self,
         condition: Value,
-        if_true: Callable[[], Sequence[Value] | None],
-        if_false: Callable[[], Sequence[Value] | None] = list,
+        if_true: Callable[[], Sequence[Value]],
+        if_false: Callable[[], Sequence[Value]],
     ) -> list[Value]:
         """Runs one of two bodies, and gives its values."""
         labels, after = [self._name("then"), self._name("else")], self._name("after")
         scopes, outcomes = list[_Scope](), list[Sequence[Value]]()
         for label, body in zip(labels, (if_true, if_false), strict=True):
             with self._scope(label) as scope:
-                outcomes.append(body() or ())
+                outcomes.append(body())
                 scopes.append(scope)
         widths = [max(first.lanes, second.lanes) for first, second in zip(*outcomes, strict=True)]
         lines, paths = [f"br {condition}, label %{labels[0]}, label %{labels[1]}"], []
