@@ -286,14 +286,14 @@ def usual(*clauses: Clause | str, types: Clause = FUNCTION_TYPE) -> Syntax:
 # Regions
 
 
-def _read_argument(parser: Parser) -> Parser.Argument:
+def read_argument(parser: Parser) -> Parser.Argument:
     argument = parser.parse_argument()
     argument.location = parser.parse_optional_location() or argument.location
     return argument
 
 
 def read_arguments(parser: Parser) -> list[Parser.Argument]:
-    return parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: _read_argument(parser))
+    return parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: read_argument(parser))
 
 
 def print_arguments(printer: Printer, arguments: Sequence[BlockArgument]) -> None:

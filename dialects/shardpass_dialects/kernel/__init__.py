@@ -5,7 +5,7 @@ from xdsl.ir import Dialect
 from shardpass_dialects.kernel.func import FuncOp
 from shardpass_dialects.kernel.functions import COMBINERS, COMPARISONS, FUNCTIONS
 from shardpass_dialects.kernel.fusion import FusionOp, WindowsOp
-from shardpass_dialects.kernel.index import Binary, Cast, Expr, Var, positions_in, width_of
+from shardpass_dialects.kernel.index import Binary, Cast, Expr, Var, common_width, positions_in, width_of
 from shardpass_dialects.kernel.index_text import IndexAttr, IndexListAttr, format_index
 from shardpass_dialects.kernel.loops import ForOp, IfOp, MatmulOp, ParallelOp, ReduceOp, extents_of
 from shardpass_dialects.kernel.program import ProgramOp
@@ -82,6 +82,7 @@ __all__ = [
     "WithinOp",
     "YieldOp",
     "buffer_of",
+    "common_width",
     "extents_of",
     "format_index",
     "positions_in",

@@ -8,16 +8,12 @@ from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.elements import BY_TYPE, Element, Kind
 from shardpass_dialects.kernel.types import SCALARS, Buffer, BufferType
+from shardpass_dialects.rules import require
 from shardpass_dialects.tensors import TensorInfo, info_of_type
 
 FUNC = "kernel.func"
 PROGRAM = "kernel.program"
 """By name, since the ops that these two hold cannot import them."""
-
-
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise VerifyException(message)
 
 
 def listed(items: Iterable[object]) -> str:

@@ -4,6 +4,15 @@ from typing import Self
 
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
 from xdsl.ir import BlockArgument, SSAValue
+from typing import Any
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr
+from xdsl.ir import Region
+from xdsl.parser import Parser
+from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
+from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
+from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import (
     irdl_op_definition,
     opt_prop_def,
@@ -17,18 +26,30 @@ from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
 
 from shardpass_dialects.kernel.checks import (
     checked_width,
-    require,
 )
 from shardpass_dialects.kernel.loops import MatmulOp, ParallelOp
-from shardpass_dialects.kernel.regions import check_body, parse_body, print_body
-from shardpass_dialects.kernel.syntax import (
-    KernelOp,
-    parse_argument,
-    parse_count,
-    show,
-)
 from shardpass_dialects.kernel.types import BufferType
 from shardpass_dialects.tensors import ints, ints_attr
+
+
+def _read_parameters(draft: Draft) -> list[Parser.Argument]:
+    """`(%a: !kernel.buffer<f32, ?>, %n: i64 <= 1024, ...)`"""
+    bounds: list[int] = []
+
+    def read_bound(parameter: Parser.Argument) -> None:
+        if not isinstance(parameter.type, BufferType):
+            bounds.append(read_int(draft.parser) if draft.accept("<=") else -1)
+
+    parameters = read_declarations(draft, read_bound)
+    if any(bound != -1 for bound in bounds):
+        draft.properties["bounds"] = ints_attr(bounds)
+    return parameters
+
+
+def _print_parameters(printer: Printer, op: "FuncOp", body: Region) -> None:
+    bounds = [op.integer_bounds().get(parameter) for parameter in body.block.args]
+    suffixes = ["" if bound is None else f" <= {bound}" for bound in bounds]
+    print_declarations(printer, body.block.args, lambda position: printer.print_string(suffixes[position]))
 
 
 @irdl_op_definition
@@ -40,6 +61,7 @@ class FuncOp(KernelOp):
     """
 
     name = "kernel.func"
+    SYNTAX = form(prop(" ", "sym_name", SYMBOL_NAME), region(0, Header(_read_parameters, _print_parameters, ("bounds",))))
 
     sym_name = prop_def(StringAttr)
     bounds = opt_prop_def(DenseArrayBase)
@@ -52,34 +74,6 @@ class FuncOp(KernelOp):
         integers = [parameter for parameter in self.body.block.args if not isinstance(parameter.type, BufferType)]
         bounds = [-1] * len(integers) if self.bounds is None else ints(self.bounds)
         return {parameter: None if bound < 0 else bound for parameter, bound in zip(integers, bounds, strict=True)}
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        name, bounds = parser.parse_symbol_name(), []
-
-        def parameter() -> Parser.Argument:
-            argument = parse_argument(parser)
-            if not isinstance(argument.type, BufferType):
-                bounds.append(_parse_bound(parser))
-            return argument
-
-        parameters = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parameter)
-        properties = {"sym_name": name, **({"bounds": ints_attr(bounds)} if max(bounds, default=-1) >= 0 else {})}
-        return cls.create(properties=properties, regions=[parse_body(parser, parameters)])
-
-    def print_form(self, printer: Printer) -> None:
-        bounds = self.integer_bounds()
-
-        def parameter(value: BlockArgument) -> None:
-            printer.print_block_argument(value)
-            if bounds.get(value) is not None:
-                show(printer, f" <= {bounds[value]}")
-
-        show(printer, " ")
-        printer.print_symbol_name(self.sym_name)
-        with printer.in_parens():
-            printer.print_list(self.body.block.args, parameter)
-        print_body(printer, self.body)
 
     def verify_(self) -> None:
         parameters = self.body.block.args
@@ -94,10 +88,3 @@ class FuncOp(KernelOp):
         ops = list(self.body.block.ops)
         nests = [op for op in ops if isinstance(op, ParallelOp | MatmulOp)]
         require(nests and nests == ops[-2:-1], "must end in exactly one kernel.parallel or kernel.matmul")
-
-
-def _parse_bound(parser: Parser) -> int:
-    if parser.parse_optional_punctuation("<") is None:
-        return -1
-    parser.parse_punctuation("=")
-    return parse_count(parser)

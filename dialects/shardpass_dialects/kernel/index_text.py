@@ -9,7 +9,6 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
 from shardpass_dialects.kernel.index import WIDTHS, Binary, Cast, Expr, Var
-from shardpass_dialects.kernel.syntax import parse_optional_value, show
 from shardpass_dialects.plain import PlainAttr
 
 _LEVELS = ({"+": "+", "-": "-"}, {"*": "*", "/": "div", "%": "mod"})
@@ -21,74 +20,57 @@ _CASTS = {f"i{bits}": bits for bits in WIDTHS}
 _ReadVariable = Callable[[], Var | None]
 
 
-def _pieces(expr: Expr, context: int = 0) -> Iterator[str | Var]:
-    """`context` is the loosest level of operator that needs no parentheses here."""
+def index_pieces(expr: Expr, context: int = 0) -> Iterator[str | Var]:
+    """Text and variables in order. `context` is the loosest level of operator that needs no parentheses here."""
     match expr:
         case Var():
             yield expr
         case Cast(bits, operand):
-            yield from (f"i{bits}(", *_pieces(operand), ")")
+            yield from (f"i{bits}(", *index_pieces(operand), ")")
         case Binary(operator, left, right) if operator in _LEVEL_OF:
             level = _LEVEL_OF[operator]
-            infix = (*_pieces(left, level), f" {_LEVELS[level][operator]} ", *_pieces(right, level + 1))
+            infix = (*index_pieces(left, level), f" {_LEVELS[level][operator]} ", *index_pieces(right, level + 1))
             yield from infix if level >= context else ("(", *infix, ")")
         case Binary(operator, left, right):
-            yield from (f"{operator}(", *_pieces(left), ", ", *_pieces(right), ")")
+            yield from (f"{operator}(", *index_pieces(left), ", ", *index_pieces(right), ")")
         case _:
             yield str(expr)
 
 
 def format_index(expr: Expr, name_of: Callable[[int], str] = "v{}".format) -> str:
     """`name_of` gives the name of the variable at a position."""
-    return "".join(name_of(piece.position) if isinstance(piece, Var) else piece for piece in _pieces(expr))
+    return "".join(name_of(piece.position) if isinstance(piece, Var) else piece for piece in index_pieces(expr))
 
 
-def print_index(printer: Printer, expr: Expr, variables: Sequence[SSAValue]) -> None:
-    show(printer, *(variables[piece.position] if isinstance(piece, Var) else piece for piece in _pieces(expr)))
-
-
-def _parse_infix(parser: AttrParser, variable: _ReadVariable, level: int = 0) -> Expr:
+def read_expression(parser: AttrParser, variable: _ReadVariable, level: int = 0) -> Expr:
+    """`variable` reads a variable if one is next."""
     if level == len(_LEVELS):
-        return _parse_atom(parser, variable)
-    expr = _parse_infix(parser, variable, level + 1)
+        return _read_atom(parser, variable)
+    expr = read_expression(parser, variable, level + 1)
     spellings = _LEVELS[level].items()
     while operator := next((name for name, text in spellings if parser.parse_optional_characters(text)), None):
-        expr = Binary(operator, expr, _parse_infix(parser, variable, level + 1))
+        expr = Binary(operator, expr, read_expression(parser, variable, level + 1))
     return expr
 
 
-def _parse_atom(parser: AttrParser, variable: _ReadVariable) -> Expr:
+def _read_atom(parser: AttrParser, variable: _ReadVariable) -> Expr:
     if parser.parse_optional_punctuation("("):
-        expr = _parse_infix(parser, variable)
+        expr = read_expression(parser, variable)
         parser.parse_punctuation(")")
         return expr
     if function := parser.parse_optional_keyword_in(("min", "max", *_CASTS)):
         with parser.in_parens():
-            first = _parse_infix(parser, variable)
+            first = read_expression(parser, variable)
             if function in _CASTS:
                 return Cast(_CASTS[function], first)
             parser.parse_punctuation(",")
-            return Binary(function, first, _parse_infix(parser, variable))
+            return Binary(function, first, read_expression(parser, variable))
     if (constant := parser.parse_optional_integer(allow_boolean=False)) is not None:
         return constant
     return parser.expect(variable, "expected an index expression")
 
 
-def parse_index(parser: Parser, variables: list[SSAValue]) -> Expr:
-    """Adds to `variables` the values that the expression is the first to name."""
-
-    def variable() -> Var | None:
-        value = parse_optional_value(parser)
-        if value is None:
-            return None
-        if value not in variables:
-            variables.append(value)
-        return Var(variables.index(value))
-
-    return _parse_infix(parser, variable)
-
-
-def _parse_positional(parser: AttrParser) -> Expr:
+def _read_positional(parser: AttrParser) -> Expr:
     def variable() -> Var | None:
         start = parser.pos
         name = parser.parse_optional_identifier()
@@ -96,7 +78,7 @@ def _parse_positional(parser: AttrParser) -> Expr:
             parser.raise_error("expected a variable such as v0", start)
         return None if name is None else Var(int(name[1:]))
 
-    return _parse_infix(parser, variable)
+    return read_expression(parser, variable)
 
 
 @irdl_attr_definition
@@ -106,10 +88,10 @@ class IndexAttr(PlainAttr[Expr]):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Expr:
         with parser.in_angle_brackets():
-            return _parse_positional(parser)
+            return _read_positional(parser)
 
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{format_index(self.data)}>")
+    def spell(self) -> str:
+        return f"<{format_index(self.data)}>"
 
 
 @irdl_attr_definition
@@ -118,7 +100,7 @@ class IndexListAttr(PlainAttr[tuple[Expr, ...]]):
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> tuple[Expr, ...]:
-        return tuple(parser.parse_comma_separated_list(parser.Delimiter.ANGLE, lambda: _parse_positional(parser)))
+        return tuple(parser.parse_comma_separated_list(parser.Delimiter.ANGLE, lambda: _read_positional(parser)))
 
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{', '.join(map(format_index, self.data))}>")
+    def spell(self) -> str:
+        return f"<{', '.join(map(format_index, self.data))}>"

@@ -7,7 +7,8 @@ from xdsl.parser import Parser
 
 from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.elements import BY_NAME, BY_TYPE, Element, Kind
-from shardpass_dialects.kernel.syntax import parse_trailing_type
+from shardpass_dialects.syntax import Clause, Draft
+from shardpass_dialects.kernel.clauses import show
 from shardpass_dialects.kernel.types import SCALARS
 
 _Number = bool | int | float
@@ -28,7 +29,7 @@ def _is_moderate(value: float) -> bool:
     return value == 0 or 1e-4 <= abs(value) < 1e16
 
 
-def _parse_number(parser: Parser) -> _Number:
+def _read_number(parser: Parser) -> _Number:
     if (truth := parser.parse_optional_boolean()) is not None:
         return truth
     is_negative = parser.parse_optional_punctuation("-")
@@ -45,12 +46,12 @@ def _fits(number: _Number, element: Element) -> bool:
     return isinstance(number, float) or abs(number) < 2**64
 
 
-def parse_literal(parser: Parser) -> DenseAttr:
-    """`literal : type`"""
-    start = parser.pos
+def _read_literal(draft: Draft) -> None:
+    parser, start = draft.parser, draft.parser.pos
     is_bits = parser.parse_optional_keyword("bits")
-    number = _parse_number(parser)
-    type_ = parse_trailing_type(parser)
+    number = _read_number(parser)
+    draft.expect(":")
+    type_ = parser.parse_type()
     element = BY_TYPE.get(type_)
     if element is None or element not in SCALARS:
         parser.raise_error(f"{type_} is not a scalar type of kernels", start)
@@ -58,4 +59,8 @@ def parse_literal(parser: Parser) -> DenseAttr:
     if not _fits(number, written):
         parser.raise_error(f"this is not a value of type {element}", start)
     with np.errstate(over="ignore"):
-        return DenseAttr.splat(np.asarray(number, written.dtype).view(element.dtype), element)
+        draft.properties["value"] = DenseAttr.splat(np.asarray(number, written.dtype).view(element.dtype), element)
+    draft.result_types = [type_]
+
+
+LITERAL = Clause(_read_literal, lambda printer, op: show(printer, f" {format_literal(op.value)} : ", op.result.type), ("value",))

@@ -5,6 +5,15 @@ from typing import Self
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, BlockArgument, Region, SSAValue
+from typing import Any
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr
+from xdsl.ir import Region
+from xdsl.parser import Parser
+from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
+from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
+from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -22,50 +31,13 @@ from shardpass_dialects.kernel.checks import (
     ancestors,
     checked_scalar,
     checked_width,
-    require,
     require_inside,
     require_parent,
 )
 from shardpass_dialects.kernel.functions import can_combine
 from shardpass_dialects.kernel.index import Expr, check_expressions
-from shardpass_dialects.kernel.index_text import IndexListAttr, parse_index, print_index
-from shardpass_dialects.kernel.regions import YieldOp, check_body, is_implicit, parse_body, print_body
-from shardpass_dialects.kernel.syntax import (
-    KernelOp,
-    parse_argument,
-    parse_arguments,
-    parse_bindings,
-    parse_counts,
-    parse_result_types,
-    parse_value,
-    print_arguments,
-    print_bindings,
-    print_result_types,
-    show,
-)
-
-
-def _parse_ranges(parser: Parser, variables: list[SSAValue]) -> tuple[list[Parser.Argument], IndexListAttr]:
-    """`(%i: i64 < extent, ...)`"""
-
-    def one() -> tuple[Parser.Argument, Expr]:
-        argument = parse_argument(parser)
-        parser.parse_punctuation("<")
-        return argument, parse_index(parser, variables)
-
-    pairs = parser.parse_comma_separated_list(parser.Delimiter.PAREN, one)
-    return [argument for argument, _ in pairs], IndexListAttr.of(tuple(extent for _, extent in pairs))
-
-
-def _print_ranges(printer: Printer, body: Region, extents: IndexListAttr, variables: Sequence[SSAValue]) -> None:
-    def one(position: int) -> None:
-        printer.print_block_argument(body.block.args[position])
-        show(printer, " < ")
-        print_index(printer, extents.data[position], variables)
-
-    show(printer, " ")
-    with printer.in_parens():
-        printer.print_list(range(len(extents.data)), one)
+from shardpass_dialects.kernel.index_text import IndexListAttr
+from shardpass_dialects.kernel.loop_syntax import CARRIED, ELSE, RANGES, SIZES, WORDS
 
 
 def _check_ranges(op: "ParallelOp | ReduceOp | ForOp", variables: Sequence[SSAValue]) -> None:
@@ -76,8 +48,8 @@ def _check_ranges(op: "ParallelOp | ReduceOp | ForOp", variables: Sequence[SSAVa
         require(not isinstance(extent, int) or extent >= 0, f"has the negative extent {extent}")
 
 
-def _check_yielded_data(region: Region) -> None:
-    terminator = region.block.last_op
+def _check_yielded_data(body: Region) -> None:
+    terminator = body.block.last_op
     for value in terminator.operands if terminator else ():
         check_data(value)
 
@@ -91,20 +63,11 @@ class ParallelOp(KernelOp):
     """
 
     name = "kernel.parallel"
+    SYNTAX = form(" ", region(0, RANGES))
 
     variables = var_operand_def()
     extents = prop_def(IndexListAttr)
     body = region_def("single_block")
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        variables: list[SSAValue] = []
-        counters, extents = _parse_ranges(parser, variables)
-        return cls.create(operands=variables, properties={"extents": extents}, regions=[parse_body(parser, counters)])
-
-    def print_form(self, printer: Printer) -> None:
-        _print_ranges(printer, self.body, self.extents, self.variables)
-        print_body(printer, self.body)
 
     def verify_(self) -> None:
         around = [outer.name for outer in ancestors(self)]
@@ -122,6 +85,7 @@ class ReduceOp(KernelOp):
     """
 
     name = "kernel.reduce"
+    SYNTAX = form(prop(" ", "combiners", WORDS), " ", region(0, RANGES, RESULTS))
 
     variables = var_operand_def()
     outputs = var_result_def()
@@ -129,22 +93,6 @@ class ReduceOp(KernelOp):
     combiners = prop_def(ArrayAttr[StringAttr])
     """One of `COMBINERS` for each result."""
     body = region_def("single_block")
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        variables: list[SSAValue] = []
-        names = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_identifier)
-        counters, extents = _parse_ranges(parser, variables)
-        types = parse_result_types(parser)
-        properties = {"extents": extents, "combiners": ArrayAttr(map(StringAttr, names))}
-        body = parse_body(parser, counters)
-        return cls.create(operands=variables, result_types=types, properties=properties, regions=[body])
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, f" [{', '.join(combiner.data for combiner in self.combiners)}]")
-        _print_ranges(printer, self.body, self.extents, self.variables)
-        print_result_types(printer, self.result_types)
-        print_body(printer, self.body)
 
     def verify_(self) -> None:
         require_inside(self, ParallelOp.name)
@@ -164,26 +112,12 @@ class ForOp(KernelOp):
     """
 
     name = "kernel.for"
+    SYNTAX = form(" ", region(0, RANGES, CARRIED))
 
     initial = var_operand_def()
     outputs = var_result_def()
     extents = prop_def(IndexListAttr)
     body = region_def("single_block")
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        counters, extents = _parse_ranges(parser, [])
-        carried, initial = parse_bindings(parser) if parser.parse_optional_keyword("carrying") else ([], [])
-        body = parse_body(parser, counters + carried)
-        types = [argument.type for argument in carried]
-        return cls.create(operands=initial, result_types=types, properties={"extents": extents}, regions=[body])
-
-    def print_form(self, printer: Printer) -> None:
-        _print_ranges(printer, self.body, self.extents, ())
-        if self.initial:
-            show(printer, " carrying ")
-            print_bindings(printer, self.body.block.args[len(self.extents.data) :], self.initial)
-        print_body(printer, self.body)
 
     def verify_(self) -> None:
         require_inside(self, ParallelOp.name)
@@ -201,31 +135,18 @@ class IfOp(KernelOp):
     """Runs one of two regions. The loads and stores of the other may be out of bounds."""
 
     name = "kernel.if"
+    SYNTAX = form(operand(0), region(0, RESULTS), ELSE)
 
     condition = operand_def(I1.type)
     outputs = var_result_def()
     then = region_def("single_block")
     otherwise = region_def("single_block")
 
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        condition, types, then = parse_value(parser), parse_result_types(parser), parse_body(parser)
-        otherwise = parse_body(parser) if parser.parse_optional_keyword("else") else Region(Block([YieldOp.create()]))
-        return cls.create(operands=[condition], result_types=types, regions=[then, otherwise])
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.condition)
-        print_result_types(printer, self.result_types)
-        print_body(printer, self.then)
-        if not is_implicit(self.otherwise.block.first_op):
-            show(printer, " else")
-            print_body(printer, self.otherwise)
-
     def verify_(self) -> None:
         require_inside(self, FUNC)
-        for region in self.regions:
-            check_body(region, 0, self.result_types)
-            _check_yielded_data(region)
+        for branch in self.regions:
+            check_body(branch, 0, self.result_types)
+            _check_yielded_data(branch)
 
 
 @irdl_op_definition
@@ -236,6 +157,7 @@ class MatmulOp(KernelOp):
     """
 
     name = "kernel.matmul"
+    SYNTAX = form(prop(" ", "extents", SIZES), " lhs ", region(0, ARGUMENTS), " rhs ", region(1, ARGUMENTS), " epilogue ", region(2, ARGUMENTS))
 
     extents = prop_def(IndexListAttr)
     """The positive constants (batch, m, n, k)."""
@@ -245,22 +167,6 @@ class MatmulOp(KernelOp):
     """(batch, k, n), yielding an element."""
     epilogue = region_def("single_block")
     """(batch, m, n, sum): stores what follows from one finished sum."""
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        extents = parse_counts(parser)
-        regions = []
-        for keyword in _MATMUL_REGIONS:
-            parser.parse_keyword(keyword)
-            regions.append(parse_body(parser, parse_arguments(parser)))
-        return cls.create(properties={"extents": IndexListAttr.of(tuple(extents))}, regions=regions)
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, f" {list(self.extents.data)}")
-        for keyword, region in zip(_MATMUL_REGIONS, self.regions, strict=True):
-            show(printer, f" {keyword} ")
-            print_arguments(printer, region)
-            print_body(printer, region)
 
     def verify_(self) -> None:
         require_parent(self, FUNC)
@@ -273,8 +179,8 @@ class MatmulOp(KernelOp):
         for factor in (self.lhs, self.rhs):
             check_body(factor, 3, [element.type])
             require(all(op.name != "kernel.store" for op in factor.walk()), "can store only in its epilogue")
-        for region in self.regions:
-            for counter in region.block.args[:3]:
+        for part in self.regions:
+            for counter in part.block.args[:3]:
                 checked_width(counter)
 
 

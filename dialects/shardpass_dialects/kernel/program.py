@@ -5,22 +5,61 @@ from typing import NamedTuple, Self
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, IntegerAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, SSAValue
+from typing import Any
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr
+from xdsl.ir import Region
+from xdsl.parser import Parser
+from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
+from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
+from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
-from shardpass_dialects.kernel.checks import PROGRAM, checked_bytes, checked_tensor, checked_width, require
+from shardpass_dialects.kernel.checks import PROGRAM, checked_bytes, checked_tensor, checked_width
 from shardpass_dialects.kernel.func import FuncOp
-from shardpass_dialects.kernel.regions import check_body, parse_body, print_body
 from shardpass_dialects.kernel.scalars import written_parameters
 from shardpass_dialects.kernel.schedule import AllocOp, CollectiveOp, CopyOp, DataOp, LaunchOp
-from shardpass_dialects.kernel.syntax import KernelOp, parse_arguments, parse_count, print_arguments, show
 from shardpass_dialects.kernel.types import buffer_of
 from shardpass_dialects.tensors import int_attr, ints
 
-_Entries = ArrayAttr[DictionaryAttr]
+def _read_tensors(draft: Draft, name: str) -> list[Attribute]:
+    """`(type {attributes}, ...)`; the attributes become the property `name`."""
+    pairs = read_list(draft.parser, "()", lambda parser: (parser.parse_type(), draft.parser.parse_optional_attr_dict()))
+    if any(attributes for _, attributes in pairs):
+        draft.properties[name] = ArrayAttr(DictionaryAttr(attributes) for _, attributes in pairs)
+    return [type_ for type_, _ in pairs]
+
+
+def _read_signature(draft: Draft) -> None:
+    draft.expect(":")
+    inputs = _read_tensors(draft, "arg_attrs")
+    draft.expect(["->"])
+    draft.properties["function_type"] = FunctionType.from_lists(inputs, _read_tensors(draft, "res_attrs"))
+
+
+def _print_tensors(printer: Printer, types: Sequence[Attribute], entries: ArrayAttr[DictionaryAttr] | None) -> None:
+    def print_one(position: int) -> None:
+        printer.print_attribute(types[position])
+        if entries is not None:
+            printer.print_op_attributes(entries.data[position].data)
+
+    with printer.in_parens():
+        printer.print_list(range(len(types)), print_one)
+
+
+def _print_signature(printer: Printer, op: "ProgramOp") -> None:
+    printer.print_string(" : ")
+    _print_tensors(printer, op.function_type.inputs.data, op.arg_attrs)
+    printer.print_string(" -> ")
+    _print_tensors(printer, op.function_type.outputs.data, op.res_attrs)
+
+
+_SIGNATURE = Clause(_read_signature, _print_signature, ("function_type", "arg_attrs", "res_attrs"))
 
 
 @irdl_op_definition
@@ -31,6 +70,7 @@ class ProgramOp(KernelOp):
     """
 
     name = PROGRAM
+    SYNTAX = form(prop(" ", "sym_name", SYMBOL_NAME), region(0, ARGUMENTS, prop(" arena ", "arena_bytes", INTEGER), _SIGNATURE))
 
     sym_name = prop_def(StringAttr)
     function_type = prop_def(FunctionType)
@@ -41,32 +81,6 @@ class ProgramOp(KernelOp):
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
 
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        properties: dict[str, Attribute] = {"sym_name": parser.parse_symbol_name()}
-        buffers = parse_arguments(parser)
-        parser.parse_keyword("arena")
-        properties["arena_bytes"] = int_attr(parse_count(parser))
-        parser.parse_punctuation(":")
-        inputs, arg_attrs = _parse_tensors(parser)
-        parser.parse_punctuation("->")
-        outputs, res_attrs = _parse_tensors(parser)
-        properties["function_type"] = FunctionType.from_lists(inputs, outputs)
-        for name, entries in (("arg_attrs", arg_attrs), ("res_attrs", res_attrs)):
-            if any(entry.data for entry in entries):
-                properties[name] = entries
-        return cls.create(properties=properties, regions=[parse_body(parser, buffers)])
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ")
-        printer.print_symbol_name(self.sym_name)
-        print_arguments(printer, self.body)
-        show(printer, f" arena {self.arena_bytes.value.data} : ")
-        _print_tensors(printer, self.function_type.inputs.data, self.arg_attrs)
-        show(printer, " -> ")
-        _print_tensors(printer, self.function_type.outputs.data, self.res_attrs)
-        print_body(printer, self.body)
-
     def verify_(self) -> None:
         inputs, outputs = self.function_type.inputs.data, self.function_type.outputs.data
         check_body(self.body, len(inputs) + len(outputs))
@@ -76,24 +90,6 @@ class ProgramOp(KernelOp):
             require(checked_bytes(buffer) == checked_tensor(type_).bytes, f"holds a {type_} in a {buffer.type}")
         require(self.arena_bytes.value.data >= 0, "has an arena of negative size")
         _Schedule(self).check()
-
-
-def _parse_tensors(parser: Parser) -> tuple[list[Attribute], _Entries]:
-    """`(type {attributes}, ...)`"""
-    pairs = parser.parse_comma_separated_list(
-        parser.Delimiter.PAREN, lambda: (parser.parse_type(), parser.parse_optional_attr_dict())
-    )
-    return [type_ for type_, _ in pairs], ArrayAttr(DictionaryAttr(attributes) for _, attributes in pairs)
-
-
-def _print_tensors(printer: Printer, types: Sequence[Attribute], entries: _Entries | None) -> None:
-    def one(position: int) -> None:
-        show(printer, types[position])
-        if entries is not None:
-            printer.print_op_attributes(entries.data[position].data)
-
-    with printer.in_parens():
-        printer.print_list(range(len(types)), one)
 
 
 class _Span(NamedTuple):

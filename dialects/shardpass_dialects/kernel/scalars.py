@@ -5,6 +5,15 @@ from typing import Self
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
+from typing import Any
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr
+from xdsl.ir import Region
+from xdsl.parser import Parser
+from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
+from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
+from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -17,16 +26,14 @@ from shardpass_dialects.kernel.checks import (
     checked_scalar,
     checked_width,
     listed,
-    require,
     require_inside,
 )
 from shardpass_dialects.kernel.func import FuncOp
 from shardpass_dialects.kernel.functions import result_types
 from shardpass_dialects.kernel.index import Expr, check_expressions
-from shardpass_dialects.kernel.index_text import IndexAttr, parse_index, print_index
-from shardpass_dialects.kernel.literals import format_literal, parse_literal
+from shardpass_dialects.kernel.index_text import IndexAttr
+from shardpass_dialects.kernel.literals import LITERAL
 from shardpass_dialects.kernel.loops import MatmulOp, ParallelOp, check_data
-from shardpass_dialects.kernel.syntax import KernelOp, parse_trailing_type, parse_value, show
 
 MAX_SCRATCH_BYTES = 32 * 1024
 
@@ -34,21 +41,6 @@ MAX_SCRATCH_BYTES = 32 * 1024
 def _check_index(op: KernelOp, variables: Sequence[SSAValue], *exprs: Expr) -> None:
     require_inside(op, FuncOp.name)
     check_expressions(exprs, [checked_width(variable) for variable in variables])
-
-
-def _parse_access(parser: Parser) -> tuple[list[SSAValue], IndexAttr]:
-    """`%buffer[index]`, as the buffer followed by the variables, and the index."""
-    buffer = parse_value(parser)
-    variables: list[SSAValue] = []
-    with parser.in_square_brackets():
-        index = parse_index(parser, variables)
-    return [buffer, *variables], IndexAttr.of(index)
-
-
-def _print_access(printer: Printer, op: "LoadOp | StoreOp") -> None:
-    show(printer, " ", op.buffer)
-    with printer.in_square_brackets():
-        print_index(printer, op.index.data, op.variables)
 
 
 def _check_access(op: "LoadOp | StoreOp", value: SSAValue) -> None:
@@ -60,18 +52,11 @@ def _check_access(op: "LoadOp | StoreOp", value: SSAValue) -> None:
 @irdl_op_definition
 class ConstantOp(KernelOp):
     name = "kernel.constant"
+    SYNTAX = form(LITERAL)
 
     result = result_def()
     value = prop_def(DenseAttr)
     """Of rank 0."""
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        value = parse_literal(parser)
-        return cls.create(result_types=[value.data.element.type], properties={"value": value})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, f" {format_literal(self.value)} : ", self.result.type)
 
     def verify_(self) -> None:
         require_inside(self, FuncOp.name)
@@ -84,23 +69,11 @@ class ApplyOp(KernelOp):
     """Applies one of `FUNCTIONS`."""
 
     name = "kernel.apply"
+    SYNTAX = form(prop(" ", "function", WORD), "(", BARE_OPERANDS, ")", result_type())
 
     inputs = var_operand_def()
     result = result_def()
     function = prop_def(StringAttr)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        function = StringAttr(parser.parse_identifier())
-        inputs = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: parse_value(parser))
-        type_ = parse_trailing_type(parser)
-        return cls.create(operands=inputs, result_types=[type_], properties={"function": function})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, f" {self.function.data}")
-        with printer.in_parens():
-            printer.print_list(self.inputs, printer.print_ssa_value)
-        show(printer, " : ", self.result.type)
 
     def verify_(self) -> None:
         require_inside(self, FuncOp.name)
@@ -116,15 +89,9 @@ class DeviceIdOp(KernelOp):
     """The id in the mesh of the device that runs the kernel, as a ui32."""
 
     name = "kernel.device_id"
+    SYNTAX = form(result_type())
 
     result = result_def(UI32.type)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        return cls.create(result_types=[parse_trailing_type(parser)])
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " : ", self.result.type)
 
     def verify_(self) -> None:
         require_inside(self, FuncOp.name)
@@ -135,24 +102,21 @@ class IndexOp(KernelOp):
     """An index as data: the expression's value as an i64, however narrow its own arithmetic is."""
 
     name = "kernel.index"
+    SYNTAX = form(" ", index("index"), result_type())
 
     variables = var_operand_def()
     result = result_def(I64.type)
     index = prop_def(IndexAttr)
 
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        variables: list[SSAValue] = []
-        index = IndexAttr.of(parse_index(parser, variables))
-        return cls.create(operands=variables, result_types=[parse_trailing_type(parser)], properties={"index": index})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ")
-        print_index(printer, self.index.data, self.variables)
-        show(printer, " : ", self.result.type)
-
     def verify_(self) -> None:
         _check_index(self, self.variables, self.index.data)
+
+
+def _give_i1(draft: Draft) -> None:
+    draft.result_types = [I1.type]
+
+
+_GIVES_I1 = Clause(_give_i1, lambda _printer, _op: None)
 
 
 @irdl_op_definition
@@ -160,25 +124,12 @@ class WithinOp(KernelOp):
     """The i1 `0 <= index < bound`. The two expressions have one width."""
 
     name = "kernel.within"
+    SYNTAX = form(" ", index("index"), " < ", index("bound"), _GIVES_I1)
 
     variables = var_operand_def()
     result = result_def(I1.type)
     index = prop_def(IndexAttr)
     bound = prop_def(IndexAttr)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        variables: list[SSAValue] = []
-        index = IndexAttr.of(parse_index(parser, variables))
-        parser.parse_punctuation("<")
-        bound = IndexAttr.of(parse_index(parser, variables))
-        return cls.create(operands=variables, result_types=[I1.type], properties={"index": index, "bound": bound})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ")
-        print_index(printer, self.index.data, self.variables)
-        show(printer, " < ")
-        print_index(printer, self.bound.data, self.variables)
 
     def verify_(self) -> None:
         _check_index(self, self.variables, self.index.data, self.bound.data)
@@ -189,20 +140,12 @@ class LoadOp(KernelOp):
     """The index counts elements, and is inside the buffer whenever the op runs."""
 
     name = "kernel.load"
+    SYNTAX = form(operand(0), "[", index("index", 1), "]", result_type())
 
     buffer = operand_def()
     variables = var_operand_def()
     result = result_def()
     index = prop_def(IndexAttr)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        operands, index = _parse_access(parser)
-        return cls.create(operands=operands, result_types=[parse_trailing_type(parser)], properties={"index": index})
-
-    def print_form(self, printer: Printer) -> None:
-        _print_access(printer, self)
-        show(printer, " : ", self.result.type)
 
     def verify_(self) -> None:
         _check_access(self, self.result)
@@ -211,22 +154,12 @@ class LoadOp(KernelOp):
 @irdl_op_definition
 class StoreOp(KernelOp):
     name = "kernel.store"
+    SYNTAX = form(operand(0), ",", operand(1), "[", index("index", 2), "]")
 
     value = operand_def()
     buffer = operand_def()
     variables = var_operand_def()
     index = prop_def(IndexAttr)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        value = parse_value(parser)
-        parser.parse_punctuation(",")
-        operands, index = _parse_access(parser)
-        return cls.create(operands=[value, *operands], properties={"index": index})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.value, ",")
-        _print_access(printer, self)
 
     def verify_(self) -> None:
         check_data(self.value)
@@ -242,15 +175,9 @@ class ScratchOp(KernelOp):
     """
 
     name = "kernel.scratch"
+    SYNTAX = form(result_type())
 
     result = result_def()
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        return cls.create(result_types=[parse_trailing_type(parser)])
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " : ", self.result.type)
 
     def verify_(self) -> None:
         around = [outer.name for outer in ancestors(self)]

@@ -4,6 +4,15 @@ from typing import Self
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, StringAttr, SymbolRefAttr, TensorType, i64
 from xdsl.ir import Attribute, SSAValue
+from typing import Any
+from xdsl.dialects.builtin import DenseArrayBase, StringAttr
+from xdsl.ir import Region
+from xdsl.parser import Parser
+from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
+from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
+from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -23,30 +32,14 @@ from shardpass_dialects.kernel.checks import (
     checked_bytes,
     checked_tensor,
     listed,
-    require,
     require_inside,
     require_parent,
 )
 from shardpass_dialects.kernel.functions import COMBINERS
-from shardpass_dialects.kernel.regions import check_body, parse_body, print_body
-from shardpass_dialects.kernel.syntax import (
-    KernelOp,
-    parse_count,
-    parse_optional_value,
-    parse_trailing_type,
-    parse_value,
-    show,
-)
 from shardpass_dialects.tensors import int_attr, ints, ints_attr
 
 ALIGNMENT = 64
 """Of the arena's offsets, in bytes."""
-
-
-def _parse_transfer(parser: Parser) -> list[SSAValue]:
-    source = parse_value(parser)
-    parser.parse_keyword("to")
-    return [source, parse_value(parser)]
 
 
 @irdl_op_definition
@@ -54,18 +47,10 @@ class AllocOp(KernelOp):
     """Names the bytes of the device's arena from `offset` on. It stands directly in the program's body."""
 
     name = "kernel.alloc"
+    SYNTAX = form(prop(" at ", "offset", INTEGER), result_type())
 
     result = result_def()
     offset = prop_def(IntegerAttr)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        parser.parse_keyword("at")
-        offset = int_attr(parse_count(parser))
-        return cls.create(result_types=[parse_trailing_type(parser)], properties={"offset": offset})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, f" at {self.offset.value.data} : ", self.result.type)
 
     def verify_(self) -> None:
         require_parent(self, PROGRAM)
@@ -79,18 +64,10 @@ class DataOp(KernelOp):
     """A read-only buffer with the bytes of `value.array()`. It stands directly in the program's body."""
 
     name = "kernel.data"
+    SYNTAX = form(" ", attribute("value"), result_type("as"))
 
     result = result_def()
     value = prop_def(DenseAttr)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        value = parser.parse_attribute()
-        parser.parse_keyword("as")
-        return cls.create(result_types=[parser.parse_type()], properties={"value": value})
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.value, " as ", self.result.type)
 
     def verify_(self) -> None:
         require_parent(self, PROGRAM)
@@ -98,37 +75,37 @@ class DataOp(KernelOp):
         require(checked_bytes(self.result) == size, f"needs a buffer of the {size} bytes of its value")
 
 
+def _read_launch_arguments(draft: Draft) -> None:
+    """`(%a, %b, 8)`: buffers, then integers."""
+    integers: list[int] = []
+
+    def read_one(_: object) -> None:
+        if not integers and (buffer := draft.parser.parse_optional_unresolved_operand()):
+            add_operand(draft, buffer)
+        else:
+            integers.append(read_int(draft.parser))
+
+    read_list(draft.parser, "()", read_one)
+    if integers:
+        draft.properties["integers"] = ints_attr(integers)
+
+
+def _print_launch_arguments(printer: Printer, op: "LaunchOp") -> None:
+    integers = () if op.integers is None else ints(op.integers)
+    with printer.in_parens():
+        printer.print_list([*op.buffers, *map(str, integers)], lambda argument: show(printer, argument))
+
+
 @irdl_op_definition
 class LaunchOp(KernelOp):
     """Runs a kernel to its end. It may view a buffer as any element type."""
 
     name = "kernel.launch"
+    SYNTAX = form(prop(" ", "callee", SYMBOL), Clause(_read_launch_arguments, _print_launch_arguments, ("integers",)))
 
     buffers = var_operand_def()
     callee = prop_def(SymbolRefAttr)
     integers = opt_prop_def(DenseArrayBase)
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        properties: dict[str, Attribute] = {"callee": SymbolRefAttr(parser.parse_symbol_name())}
-        buffers, integers = [], []
-
-        def argument() -> None:
-            if not integers and (buffer := parse_optional_value(parser)):
-                buffers.append(buffer)
-            else:
-                integers.append(parse_count(parser))
-
-        parser.parse_comma_separated_list(parser.Delimiter.PAREN, argument)
-        if integers:
-            properties["integers"] = ints_attr(integers)
-        return cls.create(operands=buffers, properties=properties)
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.callee)
-        integers = () if self.integers is None else ints(self.integers)
-        with printer.in_parens():
-            printer.print_list([*self.buffers, *map(str, integers)], lambda argument: show(printer, argument))
 
     def verify_(self) -> None:
         require_inside(self, PROGRAM)
@@ -142,16 +119,10 @@ class CopyOp(KernelOp):
     """Copies between two buffers of the same number of bytes, which do not overlap."""
 
     name = "kernel.copy"
+    SYNTAX = form(operand(0), " to", operand(1))
 
     source = operand_def()
     target = operand_def()
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        return cls.create(operands=_parse_transfer(parser))
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.source, " to ", self.target)
 
     def verify_(self) -> None:
         require_inside(self, PROGRAM)
@@ -178,6 +149,7 @@ class CollectiveOp(KernelOp):
     """
 
     name = "kernel.collective"
+    SYNTAX = Syntax(prop(" ", "kind", WORD), operand(0), " to", operand(1), ATTRIBUTES, " : ", attribute("shard"))
 
     source = operand_def()
     target = operand_def()
@@ -197,19 +169,6 @@ class CollectiveOp(KernelOp):
 
     The buffers may start at any element, and `out` may be `lhs`.
     """
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        kind, operands = StringAttr(parser.parse_identifier()), _parse_transfer(parser)
-        properties = parser.parse_optional_attr_dict()
-        return cls.create(
-            operands=operands, properties={**properties, "kind": kind, "shard": parse_trailing_type(parser)}
-        )
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, f" {self.kind.data} ", self.source, " to ", self.target)
-        printer.print_op_attributes(dict(sorted(self.properties.items())), reserved_attr_names=("kind", "shard"))
-        show(printer, " : ", self.shard)
 
     def verify_(self) -> None:
         require_inside(self, PROGRAM)
@@ -243,22 +202,11 @@ class WhileOp(KernelOp):
     """Runs `cond`, then stops if the one byte of `flag` is zero, or else runs `body` and starts again."""
 
     name = "kernel.while"
+    SYNTAX = form(operand(0), region(0), " do", region(1))
 
     flag = operand_def()
     cond = region_def("single_block")
     body = region_def("single_block")
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        flag, cond = parse_value(parser), parse_body(parser)
-        parser.parse_keyword("do")
-        return cls.create(operands=[flag], regions=[cond, parse_body(parser)])
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.flag)
-        print_body(printer, self.cond)
-        show(printer, " do")
-        print_body(printer, self.body)
 
     def verify_(self) -> None:
         require_inside(self, PROGRAM)
@@ -267,24 +215,23 @@ class WhileOp(KernelOp):
         check_body(self.body)
 
 
+def _read_branches(draft: Draft) -> None:
+    draft.parser.parse_comma_separated_list(draft.parser.Delimiter.NONE, lambda: read_region(draft))
+
+
+def _print_branches(printer: Printer, op: "CaseOp") -> None:
+    printer.print_list(op.branches, lambda branch: print_region(printer, branch), ",")
+
+
 @irdl_op_definition
 class CaseOp(KernelOp):
     """Runs the branch that the one i32 of `index` names, or the last if it names none."""
 
     name = "kernel.case"
+    SYNTAX = form(operand(0), Clause(_read_branches, _print_branches))
 
     index = operand_def()
     branches = var_region_def("single_block")
-
-    @classmethod
-    def parse_form(cls, parser: Parser) -> Self:
-        index = parse_value(parser)
-        branches = parser.parse_comma_separated_list(parser.Delimiter.NONE, lambda: parse_body(parser))
-        return cls.create(operands=[index], regions=branches)
-
-    def print_form(self, printer: Printer) -> None:
-        show(printer, " ", self.index)
-        printer.print_list(self.branches, lambda branch: print_body(printer, branch), ",")
 
     def verify_(self) -> None:
         require_inside(self, PROGRAM)

@@ -38,9 +38,9 @@ class BufferType(PlainAttr[Buffer], TypeAttribute):
                 return Buffer(element, None)
             return Buffer(element, parser.parse_integer(allow_boolean=False, allow_negative=False))
 
-    def print_parameter(self, printer: Printer) -> None:
+    def spell(self) -> str:
         element, size = self.data
-        printer.print_string(f"<{element.name}, {'?' if size is None else size}>")
+        return f"<{element.name}, {'?' if size is None else size}>"
 
 
 _element_of_type = by_identity(BY_TYPE.__getitem__)
