@@ -1,34 +1,29 @@
 """The op that defines a kernel."""
 
-from typing import Self
+from typing import ClassVar
 
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, i64
-from xdsl.ir import BlockArgument, SSAValue
-from typing import Any
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr
-from xdsl.ir import Region
-from xdsl.parser import Parser
-from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
-from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
-from shardpass_dialects.rules import require
-from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
-from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
-from xdsl.irdl import (
-    irdl_op_definition,
-    opt_prop_def,
-    prop_def,
-    region_def,
-    traits_def,
-)
+from xdsl.ir import Region, SSAValue
+from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
 
-from shardpass_dialects.kernel.checks import (
-    checked_width,
-)
+from shardpass_dialects.kernel.checks import checked_width
 from shardpass_dialects.kernel.loops import MatmulOp, ParallelOp
+from shardpass_dialects.kernel.regions import (
+    Header,
+    KernelOp,
+    check_body,
+    form,
+    print_declarations,
+    read_declarations,
+    region,
+)
 from shardpass_dialects.kernel.types import BufferType
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int
+from shardpass_dialects.syntax import SYMBOL_NAME, Draft, prop
 from shardpass_dialects.tensors import ints, ints_attr
 
 
@@ -61,7 +56,9 @@ class FuncOp(KernelOp):
     """
 
     name = "kernel.func"
-    SYNTAX = form(prop(" ", "sym_name", SYMBOL_NAME), region(0, Header(_read_parameters, _print_parameters, ("bounds",))))
+    SYNTAX: ClassVar = form(
+        prop(" ", "sym_name", SYMBOL_NAME), region(0, Header(_read_parameters, _print_parameters, ("bounds",)))
+    )
 
     sym_name = prop_def(StringAttr)
     bounds = opt_prop_def(DenseArrayBase)

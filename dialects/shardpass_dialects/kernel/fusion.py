@@ -1,17 +1,8 @@
 """Ops on tensors, which stand between fusion and lowering."""
 
-from typing import Self
+from typing import ClassVar
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
-from typing import Any
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr
-from xdsl.ir import Region
-from xdsl.parser import Parser
-from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
-from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
-from shardpass_dialects.rules import require
-from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
-from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -22,12 +13,14 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove
 
 from shardpass_dialects.kernel.checks import checked_tensor
-from shardpass_dialects.tensors import ints, ints_attr, tensor
+from shardpass_dialects.kernel.clauses import RESULTS, operand, result_type
+from shardpass_dialects.kernel.regions import BINDINGS, KernelOp, check_yields, form, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.syntax import INT_LIST, prop
+from shardpass_dialects.tensors import ints, tensor
 
 
 @irdl_op_definition
@@ -35,7 +28,7 @@ class FusionOp(KernelOp):
     """StableHLO ops that will become one kernel. The body has an argument for each input."""
 
     name = "kernel.fusion"
-    SYNTAX = form(" ", region(0, BINDINGS, RESULTS))
+    SYNTAX: ClassVar = form(" ", region(0, BINDINGS, RESULTS))
 
     inputs = var_operand_def()
     outputs = var_result_def()
@@ -52,7 +45,9 @@ class WindowsOp(KernelOp):
     """Sliding windows: `result[o..., w...] = operand[o * strides + w * dilations]`, at twice the operand's rank."""
 
     name = "kernel.windows"
-    SYNTAX = form(operand(0), *(prop(f" {key} ", key, INT_LIST) for key in ("sizes", "strides", "dilations")), result_type())
+    SYNTAX: ClassVar = form(
+        operand(0), *(prop(f" {key} ", key, INT_LIST) for key in ("sizes", "strides", "dilations")), result_type()
+    )
 
     operand = operand_def()
     result = result_def()

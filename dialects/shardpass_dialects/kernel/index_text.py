@@ -1,12 +1,10 @@
 """Index expressions as infix text: over SSA names in an op's custom form, and over `v0`, `v1`... in an attribute."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
-from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_attr_definition
-from xdsl.parser import AttrParser, Parser
-from xdsl.printer import Printer
+from xdsl.parser import AttrParser
 
 from shardpass_dialects.kernel.index import WIDTHS, Binary, Cast, Expr, Var
 from shardpass_dialects.plain import PlainAttr

@@ -7,9 +7,9 @@ from xdsl.parser import Parser
 
 from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.elements import BY_NAME, BY_TYPE, Element, Kind
-from shardpass_dialects.syntax import Clause, Draft
 from shardpass_dialects.kernel.clauses import show
 from shardpass_dialects.kernel.types import SCALARS
+from shardpass_dialects.syntax import Clause, Draft
 
 _Number = bool | int | float
 
@@ -63,4 +63,6 @@ def _read_literal(draft: Draft) -> None:
     draft.result_types = [type_]
 
 
-LITERAL = Clause(_read_literal, lambda printer, op: show(printer, f" {format_literal(op.value)} : ", op.result.type), ("value",))
+LITERAL = Clause(
+    _read_literal, lambda printer, op: show(printer, f" {format_literal(op.value)} : ", op.result.type), ("value",)
+)

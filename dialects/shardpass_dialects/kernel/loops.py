@@ -1,29 +1,11 @@
 """The loops of kernels, and `if`. A region sees the values around it."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar
 
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, BlockArgument, Region, SSAValue
-from typing import Any
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr
-from xdsl.ir import Region
-from xdsl.parser import Parser
-from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
-from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
-from shardpass_dialects.rules import require
-from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
-from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
-from xdsl.irdl import (
-    irdl_op_definition,
-    operand_def,
-    prop_def,
-    region_def,
-    var_operand_def,
-    var_result_def,
-)
-from xdsl.parser import Parser
-from xdsl.printer import Printer
+from xdsl.irdl import irdl_op_definition, operand_def, prop_def, region_def, var_operand_def, var_result_def
 
 from shardpass_dialects.elements import F32, F64, I1, Element
 from shardpass_dialects.kernel.checks import (
@@ -34,10 +16,14 @@ from shardpass_dialects.kernel.checks import (
     require_inside,
     require_parent,
 )
+from shardpass_dialects.kernel.clauses import RESULTS, operand
 from shardpass_dialects.kernel.functions import can_combine
 from shardpass_dialects.kernel.index import Expr, check_expressions
 from shardpass_dialects.kernel.index_text import IndexListAttr
 from shardpass_dialects.kernel.loop_syntax import CARRIED, ELSE, RANGES, SIZES, WORDS
+from shardpass_dialects.kernel.regions import ARGUMENTS, KernelOp, check_body, form, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.syntax import prop
 
 
 def _check_ranges(op: "ParallelOp | ReduceOp | ForOp", variables: Sequence[SSAValue]) -> None:
@@ -63,7 +49,7 @@ class ParallelOp(KernelOp):
     """
 
     name = "kernel.parallel"
-    SYNTAX = form(" ", region(0, RANGES))
+    SYNTAX: ClassVar = form(" ", region(0, RANGES))
 
     variables = var_operand_def()
     extents = prop_def(IndexListAttr)
@@ -85,7 +71,7 @@ class ReduceOp(KernelOp):
     """
 
     name = "kernel.reduce"
-    SYNTAX = form(prop(" ", "combiners", WORDS), " ", region(0, RANGES, RESULTS))
+    SYNTAX: ClassVar = form(prop(" ", "combiners", WORDS), " ", region(0, RANGES, RESULTS))
 
     variables = var_operand_def()
     outputs = var_result_def()
@@ -112,7 +98,7 @@ class ForOp(KernelOp):
     """
 
     name = "kernel.for"
-    SYNTAX = form(" ", region(0, RANGES, CARRIED))
+    SYNTAX: ClassVar = form(" ", region(0, RANGES, CARRIED))
 
     initial = var_operand_def()
     outputs = var_result_def()
@@ -135,7 +121,7 @@ class IfOp(KernelOp):
     """Runs one of two regions. The loads and stores of the other may be out of bounds."""
 
     name = "kernel.if"
-    SYNTAX = form(operand(0), region(0, RESULTS), ELSE)
+    SYNTAX: ClassVar = form(operand(0), region(0, RESULTS), ELSE)
 
     condition = operand_def(I1.type)
     outputs = var_result_def()
@@ -157,7 +143,15 @@ class MatmulOp(KernelOp):
     """
 
     name = "kernel.matmul"
-    SYNTAX = form(prop(" ", "extents", SIZES), " lhs ", region(0, ARGUMENTS), " rhs ", region(1, ARGUMENTS), " epilogue ", region(2, ARGUMENTS))
+    SYNTAX: ClassVar = form(
+        prop(" ", "extents", SIZES),
+        " lhs ",
+        region(0, ARGUMENTS),
+        " rhs ",
+        region(1, ARGUMENTS),
+        " epilogue ",
+        region(2, ARGUMENTS),
+    )
 
     extents = prop_def(IndexListAttr)
     """The positive constants (batch, m, n, k)."""

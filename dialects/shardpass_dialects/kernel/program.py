@@ -1,31 +1,26 @@
 """The schedule that every device runs, and the checks that need to see all of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, IntegerAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, SSAValue
-from typing import Any
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr
-from xdsl.ir import Region
-from xdsl.parser import Parser
-from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
-from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
-from shardpass_dialects.rules import require
-from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
-from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
-from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.kernel.checks import PROGRAM, checked_bytes, checked_tensor, checked_width
 from shardpass_dialects.kernel.func import FuncOp
+from shardpass_dialects.kernel.regions import ARGUMENTS, KernelOp, check_body, form, region
 from shardpass_dialects.kernel.scalars import written_parameters
 from shardpass_dialects.kernel.schedule import AllocOp, CollectiveOp, CopyOp, DataOp, LaunchOp
 from shardpass_dialects.kernel.types import buffer_of
-from shardpass_dialects.tensors import int_attr, ints
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_list
+from shardpass_dialects.syntax import INTEGER, SYMBOL_NAME, Clause, Draft, prop
+from shardpass_dialects.tensors import ints
+
 
 def _read_tensors(draft: Draft, name: str) -> list[Attribute]:
     """`(type {attributes}, ...)`; the attributes become the property `name`."""
@@ -70,7 +65,9 @@ class ProgramOp(KernelOp):
     """
 
     name = PROGRAM
-    SYNTAX = form(prop(" ", "sym_name", SYMBOL_NAME), region(0, ARGUMENTS, prop(" arena ", "arena_bytes", INTEGER), _SIGNATURE))
+    SYNTAX: ClassVar = form(
+        prop(" ", "sym_name", SYMBOL_NAME), region(0, ARGUMENTS, prop(" arena ", "arena_bytes", INTEGER), _SIGNATURE)
+    )
 
     sym_name = prop_def(StringAttr)
     function_type = prop_def(FunctionType)

@@ -12,7 +12,15 @@ from xdsl.traits import IsTerminator
 from shardpass_dialects.kernel.checks import listed
 from shardpass_dialects.kernel.clauses import OPERANDS, read_operand, show
 from shardpass_dialects.rules import require
-from shardpass_dialects.syntax import KEYWORD_ATTRIBUTES, Clause, Draft, Syntax, print_arguments, read_argument, read_arguments
+from shardpass_dialects.syntax import (
+    KEYWORD_ATTRIBUTES,
+    Clause,
+    Draft,
+    Syntax,
+    print_arguments,
+    read_argument,
+    read_arguments,
+)
 
 
 def form(*clauses: Clause | str) -> Syntax:
@@ -36,7 +44,7 @@ class KernelOp(IRDLOperation):
 @irdl_op_definition
 class YieldOp(KernelOp):
     name = "kernel.yield"
-    SYNTAX = form(OPERANDS)
+    SYNTAX: ClassVar = form(OPERANDS)
 
     inputs = var_operand_def()
     traits = traits_def(IsTerminator())

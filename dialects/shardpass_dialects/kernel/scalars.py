@@ -1,22 +1,11 @@
 """Ops on single elements."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import ClassVar
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
-from typing import Any
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr
-from xdsl.ir import Region
-from xdsl.parser import Parser
-from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
-from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
-from shardpass_dialects.rules import require
-from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
-from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, var_operand_def
-from xdsl.parser import Parser
-from xdsl.printer import Printer
 
 from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.elements import I1, I64, UI32
@@ -28,12 +17,16 @@ from shardpass_dialects.kernel.checks import (
     listed,
     require_inside,
 )
+from shardpass_dialects.kernel.clauses import BARE_OPERANDS, WORD, index, operand, result_type
 from shardpass_dialects.kernel.func import FuncOp
 from shardpass_dialects.kernel.functions import result_types
 from shardpass_dialects.kernel.index import Expr, check_expressions
 from shardpass_dialects.kernel.index_text import IndexAttr
 from shardpass_dialects.kernel.literals import LITERAL
 from shardpass_dialects.kernel.loops import MatmulOp, ParallelOp, check_data
+from shardpass_dialects.kernel.regions import KernelOp, form
+from shardpass_dialects.rules import require
+from shardpass_dialects.syntax import Clause, Draft, prop
 
 MAX_SCRATCH_BYTES = 32 * 1024
 
@@ -52,7 +45,7 @@ def _check_access(op: "LoadOp | StoreOp", value: SSAValue) -> None:
 @irdl_op_definition
 class ConstantOp(KernelOp):
     name = "kernel.constant"
-    SYNTAX = form(LITERAL)
+    SYNTAX: ClassVar = form(LITERAL)
 
     result = result_def()
     value = prop_def(DenseAttr)
@@ -69,7 +62,7 @@ class ApplyOp(KernelOp):
     """Applies one of `FUNCTIONS`."""
 
     name = "kernel.apply"
-    SYNTAX = form(prop(" ", "function", WORD), "(", BARE_OPERANDS, ")", result_type())
+    SYNTAX: ClassVar = form(prop(" ", "function", WORD), "(", BARE_OPERANDS, ")", result_type())
 
     inputs = var_operand_def()
     result = result_def()
@@ -89,7 +82,7 @@ class DeviceIdOp(KernelOp):
     """The id in the mesh of the device that runs the kernel, as a ui32."""
 
     name = "kernel.device_id"
-    SYNTAX = form(result_type())
+    SYNTAX: ClassVar = form(result_type())
 
     result = result_def(UI32.type)
 
@@ -102,7 +95,7 @@ class IndexOp(KernelOp):
     """An index as data: the expression's value as an i64, however narrow its own arithmetic is."""
 
     name = "kernel.index"
-    SYNTAX = form(" ", index("index"), result_type())
+    SYNTAX: ClassVar = form(" ", index("index"), result_type())
 
     variables = var_operand_def()
     result = result_def(I64.type)
@@ -124,7 +117,7 @@ class WithinOp(KernelOp):
     """The i1 `0 <= index < bound`. The two expressions have one width."""
 
     name = "kernel.within"
-    SYNTAX = form(" ", index("index"), " < ", index("bound"), _GIVES_I1)
+    SYNTAX: ClassVar = form(" ", index("index"), " < ", index("bound"), _GIVES_I1)
 
     variables = var_operand_def()
     result = result_def(I1.type)
@@ -140,7 +133,7 @@ class LoadOp(KernelOp):
     """The index counts elements, and is inside the buffer whenever the op runs."""
 
     name = "kernel.load"
-    SYNTAX = form(operand(0), "[", index("index", 1), "]", result_type())
+    SYNTAX: ClassVar = form(operand(0), "[", index("index", 1), "]", result_type())
 
     buffer = operand_def()
     variables = var_operand_def()
@@ -154,7 +147,7 @@ class LoadOp(KernelOp):
 @irdl_op_definition
 class StoreOp(KernelOp):
     name = "kernel.store"
-    SYNTAX = form(operand(0), ",", operand(1), "[", index("index", 2), "]")
+    SYNTAX: ClassVar = form(operand(0), ",", operand(1), "[", index("index", 2), "]")
 
     value = operand_def()
     buffer = operand_def()
@@ -175,7 +168,7 @@ class ScratchOp(KernelOp):
     """
 
     name = "kernel.scratch"
-    SYNTAX = form(result_type())
+    SYNTAX: ClassVar = form(result_type())
 
     result = result_def()
 

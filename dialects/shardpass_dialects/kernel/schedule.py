@@ -1,18 +1,8 @@
 """The steps of a program: buffers, launches, collectives and control flow."""
 
-from typing import Self
+from typing import ClassVar
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, StringAttr, SymbolRefAttr, TensorType, i64
-from xdsl.ir import Attribute, SSAValue
-from typing import Any
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr
-from xdsl.ir import Region
-from xdsl.parser import Parser
-from shardpass_dialects.kernel.clauses import BARE_OPERANDS, RESULTS, WORD, add_operand, attribute, index, operand, print_index, read_index, result_type, show
-from shardpass_dialects.kernel.regions import ARGUMENTS, BINDINGS, Header, KernelOp, YieldOp, check_body, check_yields, form, is_implicit, print_declarations, print_region, read_declarations, read_region, region
-from shardpass_dialects.rules import require
-from shardpass_dialects.spelling import read_int, read_ints, read_list, spell_ints, spell_list
-from shardpass_dialects.syntax import ATTRIBUTES, INT_LIST, INTEGER, SYMBOL, SYMBOL_NAME, Clause, Draft, Notation, Syntax, literal, prop
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -23,7 +13,6 @@ from xdsl.irdl import (
     var_operand_def,
     var_region_def,
 )
-from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from shardpass_dialects.dense import DenseAttr
@@ -35,8 +24,13 @@ from shardpass_dialects.kernel.checks import (
     require_inside,
     require_parent,
 )
+from shardpass_dialects.kernel.clauses import WORD, add_operand, attribute, operand, result_type, show
 from shardpass_dialects.kernel.functions import COMBINERS
-from shardpass_dialects.tensors import int_attr, ints, ints_attr
+from shardpass_dialects.kernel.regions import KernelOp, check_body, form, print_region, read_region, region
+from shardpass_dialects.rules import require
+from shardpass_dialects.spelling import read_int, read_list
+from shardpass_dialects.syntax import ATTRIBUTES, INTEGER, SYMBOL, Clause, Draft, Syntax, prop
+from shardpass_dialects.tensors import ints, ints_attr
 
 ALIGNMENT = 64
 """Of the arena's offsets, in bytes."""
@@ -47,7 +41,7 @@ class AllocOp(KernelOp):
     """Names the bytes of the device's arena from `offset` on. It stands directly in the program's body."""
 
     name = "kernel.alloc"
-    SYNTAX = form(prop(" at ", "offset", INTEGER), result_type())
+    SYNTAX: ClassVar = form(prop(" at ", "offset", INTEGER), result_type())
 
     result = result_def()
     offset = prop_def(IntegerAttr)
@@ -64,7 +58,7 @@ class DataOp(KernelOp):
     """A read-only buffer with the bytes of `value.array()`. It stands directly in the program's body."""
 
     name = "kernel.data"
-    SYNTAX = form(" ", attribute("value"), result_type("as"))
+    SYNTAX: ClassVar = form(" ", attribute("value"), result_type("as"))
 
     result = result_def()
     value = prop_def(DenseAttr)
@@ -101,7 +95,9 @@ class LaunchOp(KernelOp):
     """Runs a kernel to its end. It may view a buffer as any element type."""
 
     name = "kernel.launch"
-    SYNTAX = form(prop(" ", "callee", SYMBOL), Clause(_read_launch_arguments, _print_launch_arguments, ("integers",)))
+    SYNTAX: ClassVar = form(
+        prop(" ", "callee", SYMBOL), Clause(_read_launch_arguments, _print_launch_arguments, ("integers",))
+    )
 
     buffers = var_operand_def()
     callee = prop_def(SymbolRefAttr)
@@ -119,7 +115,7 @@ class CopyOp(KernelOp):
     """Copies between two buffers of the same number of bytes, which do not overlap."""
 
     name = "kernel.copy"
-    SYNTAX = form(operand(0), " to", operand(1))
+    SYNTAX: ClassVar = form(operand(0), " to", operand(1))
 
     source = operand_def()
     target = operand_def()
@@ -149,7 +145,9 @@ class CollectiveOp(KernelOp):
     """
 
     name = "kernel.collective"
-    SYNTAX = Syntax(prop(" ", "kind", WORD), operand(0), " to", operand(1), ATTRIBUTES, " : ", attribute("shard"))
+    SYNTAX: ClassVar = Syntax(
+        prop(" ", "kind", WORD), operand(0), " to", operand(1), ATTRIBUTES, " : ", attribute("shard")
+    )
 
     source = operand_def()
     target = operand_def()
@@ -202,7 +200,7 @@ class WhileOp(KernelOp):
     """Runs `cond`, then stops if the one byte of `flag` is zero, or else runs `body` and starts again."""
 
     name = "kernel.while"
-    SYNTAX = form(operand(0), region(0), " do", region(1))
+    SYNTAX: ClassVar = form(operand(0), region(0), " do", region(1))
 
     flag = operand_def()
     cond = region_def("single_block")
@@ -228,7 +226,7 @@ class CaseOp(KernelOp):
     """Runs the branch that the one i32 of `index` names, or the last if it names none."""
 
     name = "kernel.case"
-    SYNTAX = form(operand(0), Clause(_read_branches, _print_branches))
+    SYNTAX: ClassVar = form(operand(0), Clause(_read_branches, _print_branches))
 
     index = operand_def()
     branches = var_region_def("single_block")

@@ -5,7 +5,6 @@ from typing import NamedTuple, cast
 from xdsl.ir import SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
-from xdsl.printer import Printer
 
 from shardpass_dialects.elements import BY_TYPE, F32, F64, I1, I8, I16, I32, I64, UI8, UI16, UI32, UI64, Element
 from shardpass_dialects.memo import by_identity

@@ -30,7 +30,7 @@ kernel.func @loaded_index(%table: !kernel.buffer<f32, ?>, %rows: !kernel.buffer<
 // A clamp bounds it. The clamp itself stays in 64 bits: truncating first would send 2^32 to row 0.
 // CHECK-LABEL: kernel.func @clamped_index(
 // CHECK-NEXT:    kernel.parallel (%i: i32 < 8, %j: i32 < 4096)
-// CHECK:           kernel.load %table[i32(min(max(%row, 0), 99)) * 4096 + %j]
+// CHECK:           kernel.load %table[i32(min(max(%row, 0), 99) * 4096) + %j]
 kernel.func @clamped_index(%table: !kernel.buffer<f32, ?>, %rows: !kernel.buffer<i64, 8>, %out: !kernel.buffer<f32, 32768>) {
   kernel.parallel (%i: i64 < 8, %j: i64 < 4096) {
     %row = kernel.load %rows[%i] : i64
