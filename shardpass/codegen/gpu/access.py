@@ -88,6 +88,11 @@ def static_extents(loop: Loop) -> tuple[int, ...] | None:
     return constants if len(constants) == len(loop.extents.data) else None
 
 
+def point_count(loop: Loop) -> int:
+    """Of a loop with static extents."""
+    return math.prod(static_extents(loop) or ())
+
+
 class Vectorised(NamedTuple):
     """A loop's body, split for a thread that takes a group of consecutive points."""
 

@@ -35,8 +35,9 @@ class _Axis(NamedTuple):
         return f"{self.start} + {offset} < {self.extent}" if self.extent % (self.per_thread * _SIDE) else None
 
 
-def write_product(writer: Writer, root: kernel.MatmulOp, schedule: Product) -> int:
+def write_product(writer: Writer, schedule: Product) -> int:
     """Gives the number of blocks to launch."""
+    root = schedule.root
     batch, m, n, k = extents = product_extents(root)
     element = kernel.scalar_of(root.epilogue.block.args[-1])
     counter = counter_type(max(extents))

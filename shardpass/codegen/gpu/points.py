@@ -1,11 +1,12 @@
 """The schedules in which a point belongs to one thread: plain, with vector accesses, or through a transposed tile."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from xdsl.ir import SSAValue
 
-from shardpass.codegen.gpu.access import Access, Loop, static_extents, vectorise
+from shardpass.codegen.gpu.access import Access, Loop, point_count, static_extents, vectorise
 from shardpass.codegen.gpu.schedule import THREADS, WARP, Points, Transposed, ceil_div
 from shardpass.codegen.gpu.writer import Writer, counter_type
 from shardpass_dialects import kernel
@@ -14,10 +15,14 @@ from shardpass_dialects import kernel
 def coordinates(flat: str, extents: Sequence[int | str]) -> list[str]:
     """Those of the point that is number `flat` in row-major order."""
     found: list[str] = []
-    for extent in reversed(extents[1:]):
-        found.append(f"{flat} % {extent}")
-        flat = f"{flat} / {extent}"
-    return [flat, *reversed(found)] if extents else []
+    for axis, extent in reversed(list(enumerate(extents))):
+        if extent == 1:
+            found.append("0")
+        else:
+            is_outermost = all(outer == 1 for outer in extents[:axis])
+            found.append(flat if is_outermost else f"{flat} % {extent}")
+            flat = f"{flat} / {extent}"
+    return found[::-1]
 
 
 def define_all(writer: Writer, variables: Sequence[SSAValue], values: Sequence[str]) -> None:
@@ -57,13 +62,13 @@ def _hold_in_vector(writer: Writer, access: Access, width: int) -> str | None:
     return None if is_load else f"{memory} = {name};"
 
 
-def write_points(writer: Writer, root: kernel.ParallelOp, schedule: Points) -> int | None:
+def write_points(writer: Writer, schedule: Points) -> int | None:
     """Gives the number of blocks to launch, or None if any number will do."""
-    extents = static_extents(root)
-    if extents is None:
+    root = schedule.root
+    if static_extents(root) is None:
         _write_grid_stride(writer, root, schedule.threads)
         return None
-    groups = math.prod(extents) // schedule.width
+    groups = point_count(root) // schedule.width
     counter = counter_type(groups)
     group = writer.let(counter, "group", f"({counter})block * {schedule.threads} + thread")
     with writer.when(f"{group} < {groups}" if groups % schedule.threads else None):
@@ -84,31 +89,32 @@ def _write_grid_stride(writer: Writer, root: kernel.ParallelOp, threads: int) ->
         writer.block(root.body.block)
 
 
-def write_transposed(writer: Writer, root: kernel.ParallelOp, schedule: Transposed) -> int:
+def write_transposed(writer: Writer, schedule: Transposed) -> int:
     """Threads read a tile along one variable and use it along the other, so that both sides are coalesced."""
+    root, across, staged = schedule
     variables, extents = root.body.block.args, static_extents(root) or ()
-    across, last = schedule.across, len(extents) - 1
+    last = len(extents) - 1
     grid = [ceil_div(extent, WARP) if axis in (across, last) else extent for axis, extent in enumerate(extents)]
     counter = counter_type(max(extents))
     corner = [writer.let(counter, "tile", coordinate) for coordinate in coordinates("block", grid)]
     # The spare column puts the elements of each column in different banks.
-    tiles = {load: writer.shared_array(kernel.scalar_of(load.result), WARP, WARP + 1) for load in schedule.staged}
+    tiles = {load: writer.shared_array(kernel.scalar_of(load.result), WARP, WARP + 1) for load in staged}
 
-    def sweep(fast: int, slow: int, is_staging: bool) -> None:
-        with writer.repeat("trip", WARP * WARP // THREADS, unroll=is_staging):
+    @contextlib.contextmanager
+    def sweep(fast: int, slow: int, unroll: bool) -> Iterator[None]:
+        with writer.repeat("trip", WARP * WARP // THREADS, unroll):
             writer.line(f"const ui32 x = thread % {WARP}, y = thread / {WARP} + trip * {THREADS // WARP};")
             point = list(corner)
             point[fast], point[slow] = f"{corner[fast]} * {WARP} + x", f"{corner[slow]} * {WARP} + y"
             with writer.when(*(f"{point[axis]} < {extents[axis]}" for axis in (fast, slow) if extents[axis] % WARP)):
                 define_all(writer, variables, point)
-                if not is_staging:
-                    writer.block(root.body.block)
-                    return
-                for load, tile in tiles.items():
-                    writer.line(f"{tile}[y][x] = {writer.element(load)};")
-                    writer.places[load] = f"{tile}[x][y]"
+                yield
 
-    sweep(across, last, is_staging=True)
+    with sweep(across, last, unroll=True):
+        for load, tile in tiles.items():
+            writer.line(f"{tile}[y][x] = {writer.element(load)};")
+            writer.places[load] = f"{tile}[x][y]"
     writer.line(writer.language.barrier)
-    sweep(last, across, is_staging=False)
+    with sweep(last, across, unroll=False):
+        writer.block(root.body.block)
     return math.prod(grid)

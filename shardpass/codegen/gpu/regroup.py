@@ -3,7 +3,7 @@
 from shardpass.codegen.gpu.schedule import THREADS
 from shardpass.codegen.gpu.writer import Writer
 
-REGROUP_KERNELS = {16: "regroup_ui32x4", 4: "regroup_ui32", 1: "regroup_ui8"}
+REGROUP_KERNELS = {16: "regroup.ui32x4", 4: "regroup.ui32", 1: "regroup.ui8"}
 """By the bytes in a unit. Each takes (source, target, outer, middle, inner), the last three as i64."""
 
 

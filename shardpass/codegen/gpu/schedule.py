@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, Region
 
-from shardpass.codegen.gpu.access import Access, Loop, accesses, static_extents, step, vectorise, written
+from shardpass.codegen.gpu.access import Access, Loop, accesses, point_count, static_extents, step, vectorise, written
 from shardpass_dialects import kernel
 from shardpass_dialects.elements import F32
 
@@ -26,6 +26,7 @@ _MOST_STAGED_LOADS = 3  # three tiles of f64 fit in shared memory
 class Points(NamedTuple):
     """A thread takes `width` consecutive points, and runs any loops inside them alone."""
 
+    root: kernel.ParallelOp
     width: int
     threads: int
 
@@ -33,6 +34,7 @@ class Points(NamedTuple):
 class Transposed(NamedTuple):
     """A block takes a square tile of points. The `staged` loads reach it through shared memory."""
 
+    root: kernel.ParallelOp
     across: int
     """The position of the variable along which those loads are contiguous."""
     staged: list[kernel.LoadOp]
@@ -41,6 +43,7 @@ class Transposed(NamedTuple):
 class Teams(NamedTuple):
     """A team of threads takes a point, and shares the loops inside it."""
 
+    root: kernel.ParallelOp
     size: int
     per_block: int
     interleaved: bool
@@ -50,10 +53,15 @@ class Teams(NamedTuple):
     splits: int
     """With too few points to fill a GPU, this many blocks share each loop, which takes a launch of its own."""
 
+    @property
+    def points(self) -> int:
+        return point_count(self.root)
+
 
 class Product(NamedTuple):
     """A block takes a tile of a matrix product. Each of its 16 × 16 threads keeps `rows` × `columns` sums."""
 
+    root: kernel.MatmulOp
     rows: int
     columns: int
     lhs_runs_along_k: bool
@@ -86,9 +94,9 @@ def _vector_width(loop: Operation) -> int:
 def _points(root: kernel.ParallelOp) -> Points:
     extents = static_extents(root)
     if any(isinstance(op, Loop | kernel.ForOp | kernel.ScratchOp) for op in root.body.walk()):
-        return Points(1, WARP)  # long-running threads: small blocks spread them over more of the GPU
+        return Points(root, 1, WARP)  # long-running threads: small blocks spread them over more of the GPU
     width = math.gcd(_vector_width(root), extents[-1]) if extents else 1
-    return Points(width if width > 1 and vectorise(root, width).vectors else 1, THREADS)
+    return Points(root, width if width > 1 and vectorise(root, width).vectors else 1, THREADS)
 
 
 def _transposed(root: kernel.ParallelOp) -> Transposed | None:
@@ -105,17 +113,15 @@ def _transposed(root: kernel.ParallelOp) -> Transposed | None:
     for across, variable in enumerate(block.args[:-1]):
         staged = [load for load in strided if step(load, variable) == 1]
         if staged and extents[across] >= _SHORT_LOOP:
-            return Transposed(across, staged[:_MOST_STAGED_LOADS])
+            return Transposed(root, across, staged[:_MOST_STAGED_LOADS])
     return None
 
 
 def _teams(root: kernel.ParallelOp) -> Teams | None:
-    extents = static_extents(root)
     loops = [op for op in root.body.ops if isinstance(op, Loop)]
-    if extents is None or not loops or not _team_may_share(root, loops):
+    if not loops or not _team_may_share(root, loops):
         return None
-    points = math.prod(extents)
-    longest = max(math.prod(static_extents(loop) or ()) for loop in loops)
+    points, longest = point_count(root), max(map(point_count, loops))
     if longest <= _SHORT_LOOP:
         return None
     interleaved = _runs_along_points(root, loops)
@@ -130,7 +136,7 @@ def _teams(root: kernel.ParallelOp) -> Teams | None:
     has_scratch = any(isinstance(op, kernel.ScratchOp) for op in root.body.ops)
     splits = min(_FULL_GRID // ceil_div(max(points, 1), per_block), longest // (size * width * _SHORT_LOOP))
     may_split = splits > 1 and not has_scratch and not needing_barrier(root)
-    return Teams(size, per_block, interleaved, width, splits if may_split else 1)
+    return Teams(root, size, per_block, interleaved, width, splits if may_split else 1)
 
 
 def _team_may_share(root: kernel.ParallelOp, loops: list[Loop]) -> bool:
@@ -138,7 +144,8 @@ def _team_may_share(root: kernel.ParallelOp, loops: list[Loop]) -> bool:
     between = [op for op in root.body.ops if not isinstance(op, Loop)]
     stored = written([root])
     return (
-        all(static_extents(loop) for loop in loops)
+        static_extents(root) is not None
+        and all(map(static_extents, loops))
         and not any(isinstance(op, kernel.LoadOp) and op.buffer in stored for op in accesses(between))
         and all(_stays_with_its_member(op, loops) for op in between if isinstance(op, kernel.ScratchOp))
     )
@@ -194,7 +201,7 @@ def _product(root: kernel.MatmulOp) -> Product:
     while most > 2 and batch * ceil_div(m, 16 * most) * ceil_div(n, 16 * most) < _FULL_GRID // 4:
         most //= 2  # smaller tiles reuse less, but keep more of the GPU busy
     rows, columns = (_power_of_two(ceil_div(extent, 16), most) for extent in (m, n))
-    return Product(rows, columns, _is_contiguous(root.lhs, 2), _is_contiguous(root.rhs, 1))
+    return Product(root, rows, columns, _is_contiguous(root.lhs, 2), _is_contiguous(root.rhs, 1))
 
 
 def _is_contiguous(operand: Region, position: int) -> bool:

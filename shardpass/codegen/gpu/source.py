@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 
 from shardpass.codegen.gpu import teams
 from shardpass.codegen.gpu.access import Loop, written
@@ -12,7 +13,17 @@ from shardpass.codegen.gpu.languages import Language
 from shardpass.codegen.gpu.matmul import write_product
 from shardpass.codegen.gpu.points import write_points, write_transposed
 from shardpass.codegen.gpu.regroup import REGROUP_KERNELS, write_regroup
-from shardpass.codegen.gpu.schedule import THREADS, Points, Product, Schedule, Teams, Transposed, ceil_div, choose
+from shardpass.codegen.gpu.schedule import (
+    THREADS,
+    Points,
+    Product,
+    Schedule,
+    Teams,
+    Transposed,
+    ceil_div,
+    choose,
+    needing_barrier,
+)
 from shardpass.codegen.gpu.writer import Writer
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import kernel
@@ -53,20 +64,26 @@ class Source(NamedTuple):
     uses_f64: bool
 
 
+class _Parameters(NamedTuple):
+    buffers: dict[str, str]
+    """The type that each points to, by name."""
+    values: Sequence[str]
+    restrict: bool = True
+
+
 def render(module: ModuleOp, language: Language) -> Source:
-    kernels: dict[str, Kernel] = {}
-    functions: list[str] = []
+    rendered: dict[str, tuple[Kernel, list[str]]] = {}
     for op in module.ops:
         if isinstance(op, kernel.FuncOp):
             # Numbered, since a symbol may hold any character, or be the name of a library function.
-            name = f"k{len(kernels)}_{re.sub('[^A-Za-z0-9]', '_', op.sym_name.data)[:40]}"
-            kernels[op.sym_name.data] = _render_kernel(op, name, language, functions)
+            name = f"k{len(rendered)}_{re.sub('[^A-Za-z0-9]', '_', op.sym_name.data)[:40]}"
+            rendered[op.sym_name.data] = _render_kernel(op, name, language)
     if any(isinstance(op, kernel.CollectiveOp) for op in module.walk()):
-        for name in REGROUP_KERNELS.values():
-            kernels[name] = _render_regroup(name, language, functions)
-    body = "\n\n".join(functions)
+        rendered |= {name: _render_regroup(name, language) for name in REGROUP_KERNELS.values()}
+    body = "\n\n".join(function for _, functions in rendered.values() for function in functions)
     uses_f64 = bool(re.search(r"\bf64", body))
     prelude = [language.prelude, *([language.f64_prelude] if uses_f64 else []), *_vector_types(body)]
+    kernels = {symbol: described for symbol, (described, _) in rendered.items()}
     return Source("\n".join([*prelude, "", body, ""]), kernels, uses_f64)
 
 
@@ -79,80 +96,73 @@ def _vector_types(body: str) -> list[str]:
     return types
 
 
-def _render_kernel(func: kernel.FuncOp, name: str, language: Language, functions: list[str]) -> Kernel:
+def _render_kernel(func: kernel.FuncOp, name: str, language: Language) -> tuple[Kernel, list[str]]:
     *scalars, root = (op for op in func.body.ops if not isinstance(op, kernel.YieldOp))
-    if not isinstance(root, kernel.ParallelOp | kernel.MatmulOp):
-        raise error_at(func, "a kernel must end in kernel.parallel or kernel.matmul")
-    schedule = choose(root)
-    parts, workspace_bytes = [None], 0
-    if isinstance(schedule, Teams) and isinstance(root, kernel.ParallelOp):
-        parts, workspace_bytes = teams.stages_of(root, schedule), teams.workspace_bytes(root, schedule)
-
-    names = {argument: f"a{argument.index}" for argument in func.body.block.args}
-    stored = written([root])
+    assert isinstance(root, kernel.ParallelOp | kernel.MatmulOp)
+    schedule, arguments, stored = choose(root), func.body.block.args, written([root])
+    names: dict[SSAValue, str] = {argument: f"a{argument.index}" for argument in arguments}
     buffers = {
-        name: f"{'' if argument in stored else 'const '}{kernel.buffer_of(argument).element.name}"
-        for argument, name in names.items()
+        names[argument]: f"{'' if argument in stored else 'const '}{kernel.buffer_of(argument).element.name}"
+        for argument in arguments
         if isinstance(argument.type, kernel.BufferType)
     }
-    integers = {name: kernel.scalar_of(argument) for argument, name in names.items() if name not in buffers}
-    uses_device_id = any(isinstance(op, kernel.DeviceIdOp) for op in func.walk())
-    buffers |= {"workspace": "ui8"} if workspace_bytes else {}
-    values = [f"{element.name} {name}" for name, element in integers.items()] + ["ui32 device"] * uses_device_id
+    integers = {names[argument]: kernel.scalar_of(argument) for argument in arguments[len(buffers) :]}
+    values = [f"{element.name} {name}" for name, element in integers.items()]
+    if uses_device_id := any(isinstance(op, kernel.DeviceIdOp) for op in func.walk()):
+        values.append("ui32 device")
+    if workspace_bytes := teams.workspace_bytes(schedule) if isinstance(schedule, Teams) else 0:
+        buffers["workspace"] = "ui8"
+    # A collective's `combine`, which has an integer parameter, gets buffers that overlap. And a compiler may move
+    # an access through a restricted pointer across a barrier.
+    restrict = not integers and not (isinstance(schedule, Teams) and needing_barrier(schedule.root))
 
     stages: list[Stage] = []
-    for number, part in enumerate(parts):
-        writer = Writer(language)
-        writer.names.update(names.items())
+    functions: list[str] = []
+    for number, part in enumerate(teams.stages_of(schedule) if isinstance(schedule, Teams) else [None]):
+        writer = Writer(language, names)
         writer.ops(scalars)
-        threads, blocks = _write(writer, root, schedule, part)
-        if blocks and blocks > _MOST_BLOCKS:
-            raise error_at(func, f"this kernel needs {blocks} blocks, and a GPU launches at most {_MOST_BLOCKS}")
-        if blocks != 0:
-            stages.append(Stage(f"{name}_stage{number}" if number else name, threads, blocks))
-            # Only a kernel with integer parameters can be a collective's `combine`, whose buffers may overlap.
-            functions.append(_function(writer, stages[-1], buffers, values, may_overlap=bool(integers)))
-    return Kernel(tuple(stages), tuple(integers.values()), workspace_bytes, uses_device_id)
+        stage = Stage(f"{name}_stage{number}" if number else name, *_write(writer, schedule, part))
+        if stage.blocks and stage.blocks > _MOST_BLOCKS:
+            raise error_at(func, f"this kernel needs {stage.blocks} blocks, and a GPU launches at most {_MOST_BLOCKS}")
+        if stage.blocks != 0:
+            stages.append(stage)
+            functions.append(_function(writer, stage, _Parameters(buffers, values, restrict)))
+    return Kernel(tuple(stages), tuple(integers.values()), workspace_bytes, uses_device_id), functions
 
 
-def _write(
-    writer: Writer, root: kernel.ParallelOp | kernel.MatmulOp, schedule: Schedule, part: Loop | None
-) -> tuple[int, int | None]:
+def _write(writer: Writer, schedule: Schedule, part: Loop | None) -> tuple[int, int | None]:
     """Writes the loops, and gives the threads in a block and the number of blocks."""
-    match root, schedule:
-        case kernel.MatmulOp(), Product():
-            return THREADS, write_product(writer, root, schedule)
-        case kernel.ParallelOp(), Teams():
-            return schedule.size * schedule.per_block, teams.write_teams(writer, root, schedule, part)
-        case kernel.ParallelOp(), Transposed():
-            return THREADS, write_transposed(writer, root, schedule)
-        case kernel.ParallelOp(), Points():
-            return schedule.threads, write_points(writer, root, schedule)
-    raise AssertionError(schedule)
+    match schedule:
+        case Product():
+            return THREADS, write_product(writer, schedule)
+        case Teams():
+            return schedule.size * schedule.per_block, teams.write_teams(writer, schedule, part)
+        case Transposed():
+            return THREADS, write_transposed(writer, schedule)
+        case Points():
+            return schedule.threads, write_points(writer, schedule)
 
 
-def _render_regroup(name: str, language: Language, functions: list[str]) -> Kernel:
-    unit, stage, writer = name.removeprefix("regroup_"), Stage(name, THREADS, None), Writer(language)
+def _render_regroup(name: str, language: Language) -> tuple[Kernel, list[str]]:
+    unit, stage, writer = name.rpartition(".")[2], Stage(name.replace(".", "_"), THREADS, None), Writer(language, {})
     write_regroup(writer)
-    buffers, values = {"source": f"const {unit}", "target": unit}, ["i64 outer", "i64 middle", "i64 inner"]
-    functions.append(_function(writer, stage, buffers, values, may_overlap=False))
-    return Kernel((stage,), (I64, I64, I64))
+    parameters = _Parameters({"source": f"const {unit}", "target": unit}, ["i64 outer", "i64 middle", "i64 inner"])
+    return Kernel((stage,), (I64, I64, I64)), [_function(writer, stage, parameters)]
 
 
-def _function(writer: Writer, stage: Stage, buffers: dict[str, str], values: Sequence[str], may_overlap: bool) -> str:
-    """`buffers` has the type that each parameter points to."""
+def _function(writer: Writer, stage: Stage, parameters: _Parameters) -> str:
     language = writer.language
-    restrict = "" if may_overlap else language.restrict
+    restrict = f" {language.restrict}" if parameters.restrict else ""
     fields = [
         {"name": name, "pointer": language.pointer.format(type=type_), "restrict": restrict}
-        for name, type_ in buffers.items()
+        for name, type_ in parameters.buffers.items()
     ]
-    parameters = [*(language.buffer_parameters.format_map(field) for field in fields), *values]
+    declarations = [*(language.buffer_parameters.format_map(field) for field in fields), *parameters.values]
     bindings = [f"  {language.buffer_binding.format_map(field)}" for field in fields if language.buffer_binding]
     return "\n".join(
         [
             language.kernel.format(threads=stage.threads),
-            f"{stage.name}({', '.join(parameters)}) {{",
+            f"{stage.name}({', '.join(declarations)}) {{",
             *bindings,
             f"  const ui32 thread = {language.thread_id}, block = {language.block_id};",
             *writer.lines,

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from shardpass.codegen.gpu.access import Loop, static_extents, written
 from shardpass.codegen.gpu.points import coordinates, define_all, write_group
 from shardpass.codegen.gpu.schedule import Teams, ceil_div, needing_barrier
-from shardpass.codegen.gpu.writer import Writer, combiners_of, counter_type
+from shardpass.codegen.gpu.writer import Writer, counter_type
 from shardpass_dialects import kernel
 from shardpass_dialects.kernel import scalar_of
 
@@ -21,33 +21,30 @@ _MOST_UNROLLED = 16
 _PARTIAL_BYTES = 8
 
 
-def stages_of(root: kernel.ParallelOp, teams: Teams) -> list[Loop | None]:
+def stages_of(teams: Teams) -> list[Loop | None]:
     """The loop that each launch shares between blocks. None stands for the rest of the body."""
     if teams.splits == 1:
         return [None]
-    between = [op for op in root.body.ops if not isinstance(op, Loop)]
-    return [*(op for op in root.body.ops if isinstance(op, Loop)), *([None] if written(between) else [])]
+    ops = teams.root.body.ops
+    stores_between = written(op for op in ops if not isinstance(op, Loop))
+    return [*(op for op in ops if isinstance(op, Loop)), *([None] if stores_between else [])]
 
 
-def workspace_bytes(root: kernel.ParallelOp, teams: Teams) -> int:
+def workspace_bytes(teams: Teams) -> int:
     """Room for the total that each block of a split reduction leaves."""
-    return len(_totals(root)) * _point_count(root) * teams.splits * _PARTIAL_BYTES if teams.splits > 1 else 0
+    return len(_totals(teams)) * teams.points * teams.splits * _PARTIAL_BYTES if teams.splits > 1 else 0
 
 
-def _totals(root: kernel.ParallelOp) -> list[SSAValue]:
-    return [result for op in root.body.ops if isinstance(op, kernel.ReduceOp) for result in op.outputs]
+def _totals(teams: Teams) -> list[SSAValue]:
+    return [result for op in teams.root.body.ops if isinstance(op, kernel.ReduceOp) for result in op.outputs]
 
 
-def _point_count(root: kernel.ParallelOp) -> int:
-    return math.prod(static_extents(root) or ())
-
-
-def write_teams(writer: Writer, root: kernel.ParallelOp, teams: Teams, stage: Loop | None) -> int:
+def write_teams(writer: Writer, teams: Teams, stage: Loop | None) -> int:
     """Writes one of `stages_of`, and gives its number of blocks."""
     splits = teams.splits if stage else 1
-    team = _Team(writer, root, teams, splits)
-    barriers = needing_barrier(root)
-    for op in root.body.ops:
+    team = _Team(writer, teams, splits)
+    barriers = needing_barrier(teams.root)
+    for op in teams.root.body.ops:
         if op in barriers:
             writer.line(writer.language.global_barrier)
         if isinstance(op, kernel.ScratchOp):
@@ -62,20 +59,24 @@ def write_teams(writer: Writer, root: kernel.ParallelOp, teams: Teams, stage: Lo
             team.collect_partials(op)
         else:
             team.share(op)
-    return ceil_div(_point_count(root), teams.per_block) * splits
+    return ceil_div(teams.points, teams.per_block) * splits
 
 
 class _Team:
     """Writes for a thread that knows its `point`, its number as a `member`, and which `part` of a split it is in."""
 
-    def __init__(self, writer: Writer, root: kernel.ParallelOp, teams: Teams, splits: int) -> None:
-        self.writer, self.root, self.teams, self.splits = writer, root, teams, splits
-        self.member_stride, team_stride = (teams.per_block, 1) if teams.interleaved else (1, teams.size)
-        points = _point_count(root)
+    def __init__(self, writer: Writer, teams: Teams, splits: int) -> None:
+        self.writer, self.teams, self.splits = writer, teams, splits
+        root, points = teams.root, teams.points
         counter = counter_type(points)
-        writer.line(f"const ui32 member = thread / {self.member_stride} % {teams.size}, part = block % {splits};")
-        team = f"({counter})block / {splits} * {teams.per_block} + thread / {team_stride} % {teams.per_block}"
-        writer.line(f"const {counter} team = {team};")
+        if teams.interleaved:
+            member, neighbour = coordinates("thread", (teams.size, teams.per_block))
+        else:
+            neighbour, member = coordinates("thread", (teams.per_block, teams.size))
+        batch, part = coordinates("block", (ceil_div(points, teams.per_block), splits))
+        writer.line(f"const ui32 member = {member}, part = {part};")
+        writer.line(f"const {counter} team = ({counter})({batch}) * {teams.per_block} + {neighbour};")
+        self.member_stride = teams.per_block if teams.interleaved else 1
         self.is_live = f"team < {points}" if points % teams.per_block else None
         writer.line(f"const {counter} point = {f'{self.is_live} ? team : {points - 1}' if self.is_live else 'team'};")
         self.is_leader = f"member == 0 && {self.is_live}" if self.is_live else "member == 0"
@@ -92,7 +93,7 @@ class _Team:
     def keep_in_registers(self, scratch: kernel.ScratchOp) -> None:
         """The loops that use it deal their positions alike, so a member needs room for its own alone."""
         users = [use.operation for use in scratch.result.uses]
-        loops = [op for op in self.root.body.ops if isinstance(op, Loop) and any(map(op.is_ancestor, users))]
+        loops = [op for op in self.teams.root.body.ops if isinstance(op, Loop) and any(map(op.is_ancestor, users))]
         if not loops:
             return
         width, _, trips = self._deal(loops[0])
@@ -112,14 +113,15 @@ class _Team:
         counter = counter_type(groups)
         writer.start_totals(loop)
         with writer.repeat("trip", trips, unroll=self.unrolls and trips <= _MOST_UNROLLED):
-            group = writer.let(counter, "group", f"(({counter})trip * {self.splits} + part) * {size} + member")
+            first = "member" if self.splits == 1 else f"part * {size} + member"
+            group = writer.let(counter, "group", f"({counter})trip * {size * self.splits} + {first}")
             with writer.when(self.is_live, f"{group} < {groups}" if groups % (size * self.splits) else None):
                 write_group(writer, loop, group, width)
         self._fold(loop)
 
     def _partial(self, total: SSAValue, part: str) -> str:
         pointer = self.writer.language.pointer.format(type=scalar_of(total).name)
-        row = f"{_totals(self.root).index(total) * _point_count(self.root)} + point"
+        row = f"{_totals(self.teams).index(total) * self.teams.points} + point"
         return f"*({pointer})&workspace[(({row}) * {self.teams.splits} + {part}) * {_PARTIAL_BYTES}]"
 
     def leave_partials(self, loop: Loop) -> None:
@@ -150,7 +152,7 @@ class _Team:
         arrays = [writer.shared_array(scalar_of(total), holders * self.teams.per_block) for total in loop.results]
 
         def publish() -> None:
-            for array, (_, total) in zip(arrays, combiners_of(loop), strict=True):
+            for array, total in zip(arrays, loop.results, strict=True):
                 writer.line(f"{array}[thread] = {writer.names[total]};")
 
         publish()

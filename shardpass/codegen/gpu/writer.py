@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -20,10 +20,10 @@ from shardpass_dialects.kernel import Expr, scalar_of
 class Writer:
     """The body of one C function, as it grows."""
 
-    def __init__(self, language: Language) -> None:
+    def __init__(self, language: Language, parameters: Mapping[SSAValue, str]) -> None:
         self.language = language
         self.lines: list[str] = []
-        self.names: dict[SSAValue, str] = {}
+        self.names = dict(parameters)
         self.places: dict[Operation, str] = {}
         """What a load reads or a store writes, where the schedule has put that in registers or shared memory."""
         self.store_guard: str | None = None
@@ -104,15 +104,15 @@ class Writer:
 
     def start_totals(self, loop: Loop) -> None:
         """Sets each result of a reduction to its identity."""
-        for combiner, result in combiners_of(loop):
+        for combiner, result in _combiners_of(loop):
             self.declare(result, expressions.identity(combiner, scalar_of(result)))
 
     def accumulate(self, loop: Loop, values: Sequence[str]) -> None:
-        for (combiner, result), value in zip(combiners_of(loop), values, strict=True):
+        for (combiner, result), value in zip(_combiners_of(loop), values, strict=True):
             self.combine(combiner, scalar_of(result), self.names[result], value)
 
 
-def combiners_of(loop: Loop) -> list[tuple[str, SSAValue]]:
+def _combiners_of(loop: Loop) -> list[tuple[str, SSAValue]]:
     """Each result with its combiner. A `parallel` is a reduction with none."""
     if isinstance(loop, kernel.ParallelOp):
         return []

@@ -37,14 +37,14 @@ def compile_cubin(text: str, arch: str) -> bytes:
 
 
 class CudaGpu(Gpu):
-    def __init__(self, device: core.Device) -> None:
+    def __init__(self, device: Any) -> None:
         self.device = device
         self.name = f"{device.name} (sm_{device.arch})"
         self.memory_bytes = _checked(driver.cuDeviceTotalMem(device.device_id))
-        self._stream: core.Stream | None = None
+        self._stream: Any = None
         self._peers: set[Gpu] = set()
 
-    def stream(self) -> core.Stream:
+    def stream(self) -> Any:
         """Also makes this GPU current in the calling thread. A GPU that is never used gets no context."""
         self.device.set_current()
         self._stream = self._stream or self.device.create_stream()
@@ -103,7 +103,7 @@ def _address(span: Span) -> int:
 
 
 @functools.lru_cache(maxsize=1024)
-def _configuration(blocks: int, threads: int) -> core.LaunchConfig:
+def _configuration(blocks: int, threads: int) -> Any:
     return core.LaunchConfig(grid=blocks, block=threads)
 
 
