@@ -21,7 +21,7 @@
 
 enum Result {
   SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, INVALID_IMAGE = 200,
-  INVALID_CONTEXT = 201, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700, LAUNCH_FAILED = 719,
+  INVALID_CONTEXT = 201, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700, LAUNCH_FAILED = 719, NOT_SUPPORTED = 801,
 };
 constexpr int GPUS = 3;
 constexpr size_t MEMORY = 256 << 20, STACK = 64 << 10;
@@ -135,6 +135,8 @@ Result cuCtxGetStreamPriorityRange(int* least, int* greatest) { return *least = 
 Result cuStreamCreateWithPriority(Stream** stream, unsigned, int) {
   return *stream = new Stream{current}, current ? SUCCESS : INVALID_CONTEXT;
 }
+Result cuThreadExchangeStreamCaptureMode(int*) { return SUCCESS; }
+Result cuStreamIsCapturing(Stream*, int* status) { return *status = 0, SUCCESS; }
 Result cuStreamDestroy(Stream*) { return SUCCESS; }
 Result cuStreamGetCtx(Stream* stream, Gpu** context) { return *context = stream->gpu, SUCCESS; }
 Result cuStreamSynchronize(Stream* stream) { return run_until(stream, stream->queued), fault; }
@@ -224,10 +226,9 @@ Result cuLaunchKernelEx(const LaunchConfig* config, const Kernel* kernel, void**
   });
 }
 
-static Result unemulated() {
-  fputs("the CUDA emulator lacks a function that was called\n", stderr);
-  abort();
-}
+// cuda-core insists that many more functions exist. Calling one fails.
+static Result unemulated() { return NOT_SUPPORTED; }
+
 Result cuGetProcAddress_v2(const char* name, void** function, int, uint64_t, int* status) {
   static void* self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   void* found = dlsym(self, name);

@@ -1,0 +1,95 @@
+"""What NVRTC makes of the CUDA text, and whether the emulator can tell a faulty runtime from a sound one."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import shardpass
+from gpu.kernels import CASES
+from shardpass.codegen.gpu import CUDA_C, render
+from shardpass.runtime import gpu
+
+nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+
+_PROGRAMS = Path(__file__).parents[1] / "programs"
+
+
+def _source(name):
+    return render(shardpass.parse(CASES[name].text()), CUDA_C).text
+
+
+def _assert_compiles(text, arch):
+    from shardpass.runtime.gpu.cuda import compile_cubin
+
+    assert compile_cubin(text, arch).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("name", CASES)
+def test_each_schedule_compiles(name, arch):
+    _assert_compiles(_source(name), arch)
+
+
+@pytest.mark.parametrize(("model", "arch"), [("llama_block_bf16", "sm_80"), ("moe_top2", "sm_90")])
+def test_models_compile(model, arch):
+    module = shardpass.parse((_PROGRAMS / "models" / f"{model}.mlir").read_text())
+    shardpass.apply(module, "shardpass-partition,shardpass-lower")
+    _assert_compiles(gpu.CUDA.emit(module, "main")["main.cu"], arch)
+
+
+def _ptx(text):
+    """cuda-core would ask the driver which PTX it reads."""
+    _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"kernels.cu", 0, [], [])
+    nvrtc.nvrtcCompileProgram(program, 2, [b"--gpu-architecture=compute_90", b"--fmad=false"])
+    ptx = bytes(nvrtc.nvrtcGetPTXSize(program)[1])
+    nvrtc.nvrtcGetPTX(program, ptx)
+    return ptx.decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "instructions"),
+    [
+        ("vectors", ["ld.global.nc.v4.f32", "st.global.v4.f32"]),
+        ("block_per_row", ["ld.global.nc.v4.f32", "st.global.v4.f32"]),
+        ("large_product", ["ld.shared.v4.f32", "fma.rn.f32"]),
+    ],
+)
+def test_vectors_stay_whole_and_arrays_stay_in_registers(name, instructions):
+    ptx = _ptx(_source(name))
+    assert [instruction for instruction in instructions if instruction not in ptx] == []
+    assert ".local" not in ptx
+
+
+def _run_without_barriers(text, inputs):
+    careless = gpu.CUDA._replace(language=CUDA_C._replace(global_barrier=""))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gpu, "CUDA", careless)
+        return shardpass.compile(text, "cuda")(*inputs)
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_the_emulator_exposes_a_missing_barrier(cuda, backwards):
+    case = CASES["barrier_between_loops"]
+    cuda.order_threads(backwards)
+    assert not np.array_equal(cuda.call(_run_without_barriers, case.text(), case.inputs)[1], case.outputs[1])
+
+
+def _sum_without_fences():
+    text = """sdy.mesh @mesh = <["d"=2]>
+    func.func @main(%x: tensor<2xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"d"}]>}) -> tensor<f32> {
+      %zero = stablehlo.constant dense<0.0> : tensor<f32>
+      %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+        : (tensor<2xf32>, tensor<f32>) -> tensor<f32>
+      return %sum : tensor<f32>
+    }"""
+    program, ones = shardpass.compile(text, "cuda"), np.ones(2, np.float32)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shardpass.runtime.gpu.cuda._fence", lambda links: None)
+        unfenced = program(ones)
+    return unfenced[0], program(ones)[0]
+
+
+def test_the_emulator_exposes_a_missing_fence(cuda):
+    unfenced, fenced = cuda.call(_sum_without_fences)
+    assert (np.isnan(unfenced), fenced) == (True, 2)
