@@ -161,3 +161,9 @@ def groups(mesh: Mesh, axes: Axes) -> NDArray[np.int64]:
         leaders = leaders[leaders // stride % axis.size == 0]
         offsets = (offsets[:, None] + stride * np.arange(axis.size)).ravel()
     return np.array(mesh.device_ids or range(mesh.size), np.int64)[leaders[:, None] + offsets]
+
+
+def crossed_axes(mesh: Mesh, rows: NDArray[np.int64]) -> Axes:
+    """The axes along which the device ids in some row differ."""
+    axes = (Axis(name, 1, size) for name, size in mesh.axes)
+    return tuple(axis for axis in axes if np.ptp(positions(mesh, (axis,))[rows], axis=1).any())

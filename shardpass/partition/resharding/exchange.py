@@ -15,8 +15,7 @@ from xdsl.ir import SSAValue
 
 from shardpass.partition.devices import Combiner, Devices
 from shardpass.sharding.cost import Cost, collective_cost
-from shardpass.sharding.layout import Axes, Axis, Layout, positions
-from shardpass_dialects.sdy import Mesh
+from shardpass.sharding.layout import Layout, crossed_axes, positions
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import Shape, element_of
 
@@ -61,12 +60,6 @@ class Exchange(NamedTuple):
 def _send(devices: Devices, x: SSAValue, receivers: NDArray[np.int64]) -> SSAValue:
     pairs = np.stack([np.arange(len(receivers)), receivers], axis=1)
     return devices.permute(x, crossed_axes(devices.mesh, pairs), pairs)
-
-
-def crossed_axes(mesh: Mesh, rows: NDArray[np.int64]) -> Axes:
-    """The axes along which the devices in some row differ."""
-    axes = (Axis(name, 1, size) for name, size in mesh.axes)
-    return tuple(axis for axis in axes if np.ptp(positions(mesh, (axis,))[rows], axis=1).any())
 
 
 class _Round(NamedTuple):

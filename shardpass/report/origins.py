@@ -1,0 +1,75 @@
+"""Ties the ops and values of any later stage back to the input, by the place in the text that they carry."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+
+from shardpass.report.model import Origin
+from shardpass.rewriting.editing import blocks_in, ops_in
+from shardpass.text.locations import in_text, python_place, scope_name, written_name
+from shardpass_dialects.tensors import is_tensor
+
+
+# What propagation turns ops into. Any other op at the place of one in the input is a new one.
+_BECOMES = {"sdy.sharding_constraint": "sdy.reshard", "stablehlo.constant": "sdy.constant"}
+
+
+def tensors_of(op: Operation) -> Iterator[tuple[int, SSAValue]]:
+    """The results of `op`, then the arguments of its regions, each with a number that is the same in a copy."""
+    arguments = [argument for block in blocks_in(op) for argument in block.args] if op.regions else ()
+    return ((slot, value) for slot, value in enumerate((*op.results, *arguments)) if is_tensor(value))
+
+
+def offset_of(location: Attribute) -> int | None:
+    place = in_text(location)
+    return place and place.offset
+
+
+class Origins:
+    """Made from a module that was just parsed."""
+
+    def __init__(self, module: ModuleOp, name: str, entry: str) -> None:
+        self._whole_file = Origin(module.name, f"{name}:1:1", 1)
+        self._ops: dict[int | None, Origin] = {}
+        self._values: dict[tuple[int | None, int], tuple[str, Origin]] = {}
+        for function in module.ops:
+            if isinstance(function, FuncOp):
+                prefix = "" if function.sym_name.data == entry else f"@{function.sym_name.data}:"
+                for op in (function, *ops_in(function)):
+                    self._add(op, prefix)
+
+    def _add(self, op: Operation, prefix: str) -> None:
+        offset = offset_of(op.location)
+        origin = self._ops[offset] = self._origin(op.name, op.location)
+        for slot, value in tensors_of(op):
+            if name := written_name(value):
+                own = self._argument(value.location) if isinstance(value, BlockArgument) else origin
+                self._values[offset, slot] = prefix + name, own
+
+    def _argument(self, location: Attribute) -> Origin:
+        name = scope_name(location)
+        origin = self._origin(f"argument {name}" if name else "argument", location)
+        return self._ops.setdefault(offset_of(location), origin)
+
+    def _origin(self, label: str, location: Attribute) -> Origin:
+        if (text := in_text(location)) is None:
+            return self._whole_file
+        place = text.place
+        return Origin(label, str(python_place(location) or place), place.line)
+
+    def find(self, op: Operation) -> Origin | None:
+        """The op of the input that `op` was made from."""
+        return self._ops.get(offset_of(op.location))
+
+    def of(self, op: Operation) -> Origin:
+        return self.find(op) or self._whole_file
+
+    def named_tensors(self, op: Operation) -> Iterator[tuple[int, SSAValue, str, Origin]]:
+        """`tensors_of(op)` with their names and origins, if `op` is an op of the input or a copy of one."""
+        offset = offset_of(op.location)
+        if (origin := self._ops.get(offset)) and op.name in (origin.op, _BECOMES.get(origin.op)):
+            for slot, value in tensors_of(op):
+                if known := self._values.get((offset, slot)):
+                    yield slot, value, *known

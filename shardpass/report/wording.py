@@ -1,0 +1,57 @@
+"""Phrases that the terminal and the page share."""
+
+from shardpass.report.model import Collective, Report, Value
+from shardpass.sharding.layout import describe
+from shardpass_dialects.tensors import Shape
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+
+
+def size(amount: float) -> str:
+    power = min((max(int(amount), 1).bit_length() - 1) // 10, len(_UNITS) - 1)
+    return f"{amount / 1024**power:.{1 if power else 0}f} {_UNITS[power]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def type_name(shape: Shape, element: str) -> str:
+    return "x".join((*map(str, shape), element))
+
+
+def trips(collective: Collective) -> str:
+    return str(collective.trips) if collective.trips_known else f"{collective.trips}?"
+
+
+def totals(report: Report) -> list[tuple[str, str, str]]:
+    """Rows of name, figure and detail."""
+    memory = report.memory
+    parts = ", ".join(f"{name} {size(getattr(memory, name))}" for name in memory._fields[:4])
+    return [
+        ("Bytes sent", size(report.bytes_per_device), f"in {counted(len(report.collectives), 'collective')}"),
+        ("Peak memory", size(memory.peak), parts),
+        ("Multiply-adds", f"{report.multiply_adds_per_device:,}", "in matrix products and convolutions"),
+        ("i64 kernels", "?" if memory.estimated_because else str(len(report.wide_kernels)), "too large for i32 indices"),
+    ]
+
+
+def caveats(report: Report) -> list[str]:
+    notes = []
+    if not all(collective.trips_known for collective in report.collectives):
+        notes.append("A loop whose trips cannot be read counts once, and is marked with a question mark.")
+    if any(collective.trips == 0 for collective in report.collectives):
+        notes.append("Only the dearest branch of a conditional counts. The collectives of the others have 0 trips.")
+    if why := report.memory.estimated_because:
+        notes.append(f"Memory is an estimate without fusion, since the program cannot be lowered: {why}")
+    return notes
+
+
+def facts(value: Value) -> list[tuple[str, str]]:
+    return [
+        ("Made by", f"{value.origin.op} at {value.origin.location}"),
+        ("Type", type_name(value.shape, value.element)),
+        ("Sharding", value.sharding),
+        ("Local type", type_name(value.local_shape, value.element)),
+        *([("Computed as", describe(value.computed_as))] if value.computed_as else []),
+    ]
