@@ -85,8 +85,8 @@ def _axes_crossed(op: Operation, meshes: list[sdy.Mesh]) -> tuple[str, ...]:
 
 def _lower(module: ModuleOp, function: FuncOp, origins: Origins) -> tuple[Memory, tuple[WideKernel, ...]]:
     def with_origins(usage: memory.Usage, estimated_because: str | None = None) -> Memory:
-        *sizes, steps = usage
-        return Memory(*sizes, tuple((alive, origins.find(op)) for op, alive in steps), estimated_because)
+        curve = tuple((alive, origins.find(op)) for op, alive in usage.steps)
+        return Memory(usage.arguments, usage.results, usage.constants, usage.temporaries, curve, estimated_because)
 
     entry, estimate = function.sym_name.data, memory.unfused_usage(function)
     try:

@@ -20,6 +20,10 @@ class Origin(NamedTuple):
     """`file:line:column`: in the Python source if the export has locations, and otherwise in the input."""
     line: int
     """In the input."""
+    result: str | None = None
+    """The name of the op's first result, or of the argument."""
+    scope: str | None = None
+    """JAX's name for it, such as `jit(step)/Dense_0/dot_general`."""
 
 
 class Collective(NamedTuple):

@@ -1,17 +1,19 @@
 """Ties the ops and values of any later stage back to the input, by the place in the text that they carry."""
 
+import re
 from collections.abc import Iterator
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from shardpass.report.model import Origin
 from shardpass.rewriting.editing import blocks_in, ops_in
-from shardpass.text.locations import in_text, python_place, scope_name, written_name
+from shardpass.text.locations import in_text, python_place, scope_name, walk, written_name
+from shardpass_dialects.memo import by_identity
 from shardpass_dialects.tensors import is_tensor
 
-
+_LIBRARY = re.compile(r"(site|dist)-packages")
 # What propagation turns ops into. Any other op at the place of one in the input is a new one.
 _BECOMES = {"sdy.sharding_constraint": "sdy.reshard", "stablehlo.constant": "sdy.constant"}
 
@@ -25,6 +27,14 @@ def tensors_of(op: Operation) -> Iterator[tuple[int, SSAValue]]:
 def offset_of(location: Attribute) -> int | None:
     place = in_text(location)
     return place and place.offset
+
+
+@by_identity
+def _traced(location: Attribute) -> tuple[str | None, str | None]:
+    """The innermost Python frame, by choice one outside the installed libraries, and JAX's name for the op."""
+    frames = (python_place(part) for part in walk(location) if isinstance(part, FileLineColLoc))
+    own = next((frame for frame in frames if frame and not _LIBRARY.search(frame.file)), python_place(location))
+    return own and str(own), scope_name(location)
 
 
 class Origins:
@@ -41,23 +51,24 @@ class Origins:
                     self._add(op, prefix)
 
     def _add(self, op: Operation, prefix: str) -> None:
-        offset = offset_of(op.location)
-        origin = self._ops[offset] = self._origin(op.name, op.location)
+        offset, names = offset_of(op.location), {}
         for slot, value in tensors_of(op):
             if name := written_name(value):
-                own = self._argument(value.location) if isinstance(value, BlockArgument) else origin
-                self._values[offset, slot] = prefix + name, own
+                names[slot] = prefix + name, value
+        origin = self._register(op.name, op.location, names[0][0] if op.results and 0 in names else None)
+        for slot, (name, value) in names.items():
+            is_argument = isinstance(value, BlockArgument)
+            self._values[offset, slot] = (
+                name,
+                self._register("argument", value.location, name) if is_argument else origin,
+            )
 
-    def _argument(self, location: Attribute) -> Origin:
-        name = scope_name(location)
-        origin = self._origin(f"argument {name}" if name else "argument", location)
-        return self._ops.setdefault(offset_of(location), origin)
-
-    def _origin(self, label: str, location: Attribute) -> Origin:
+    def _register(self, label: str, location: Attribute, result: str | None) -> Origin:
         if (text := in_text(location)) is None:
             return self._whole_file
         place = text.place
-        return Origin(label, str(python_place(location) or place), place.line)
+        frame, scope = (None, None) if text.origin is None else _traced(text.origin)
+        return self._ops.setdefault(text.offset, Origin(label, frame or str(place), place.line, result, scope))
 
     def find(self, op: Operation) -> Origin | None:
         """The op of the input that `op` was made from."""

@@ -10,11 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from html import escape
 from importlib import resources
+from pathlib import PurePath
 from string import Template
 from typing import Any
 
 from shardpass.report import wording
-from shardpass.report.model import Group, Memory, Report, Value
+from shardpass.report.model import Group, Memory, Origin, Report, Value
 from shardpass.report.picture import Picture, list_devices
 
 _MAX_LINE_LENGTH = 4_000  # a constant can take megabytes
@@ -55,10 +56,15 @@ def _escaped(name: str, text: str, **attributes: object) -> str:
     return _tag(name, escape(text), **attributes)
 
 
+def _link(origin: Origin) -> str:
+    label = f"{wording.subject(origin)} at {PurePath(origin.location).name}"
+    return _escaped("a", label, href=f"#L{origin.line}", title=origin.scope or origin.location)
+
+
 def _group_row(group: Group) -> str:
     first = group.members[0]
     origins = list(dict.fromkeys(member.origin for member in group.members))
-    links = [_escaped("a", each.location, href=f"#L{each.line}", title=f"line {each.line}") for each in origins]
+    links = [_link(origin) for origin in origins]
     where = links[0]
     if len(links) > 1:
         where += _tag("details", _escaped("summary", f"{len(links) - 1} more"), *links[1:_MAX_LINKS])
@@ -70,7 +76,7 @@ def _group_row(group: Group) -> str:
         _escaped("td", ", ".join(first.axes)),
         _escaped("td", first.operand),
         _tag("td", where),
-        _tag("td", _escaped("b", first.origin.op), " ", escape(first.reason), class_="why"),
+        _escaped("td", first.reason, class_="why"),
     )
 
 
@@ -81,7 +87,9 @@ def _curve(memory: Memory) -> str:
 
     def bar(x: float, width: float, low: int, high: int, label: str, **attributes: object) -> str:
         y, height = (f"{amount / top * _CURVE_HEIGHT:.2f}" for amount in (top - high, high - low))
-        return _tag("rect", _escaped("title", label), x=f"{x:.2f}", y=y, width=f"{width:.2f}", height=height, **attributes)
+        return _tag(
+            "rect", _escaped("title", label), x=f"{x:.2f}", y=y, width=f"{width:.2f}", height=height, **attributes
+        )
 
     bars = [bar(0, _CURVE_WIDTH, 0, fixed, f"arguments, results and constants: {wording.size(fixed)}", class_="fixed")]
     for index in range(count):

@@ -22,10 +22,10 @@ _KIND_COLORS = {"all_gather": "blue", "all_reduce": "red", "reduce_scatter": "ye
 
 def print_report(report: Report, values: Sequence[Value] = (), file: IO[str] | None = None) -> None:
     """Prints the collectives and the totals, or else what there is to say about `values`."""
-    file = file or sys.stdout
-    on_terminal = file.isatty()
+    stream: IO[str] = sys.stdout if file is None else file
+    on_terminal = stream.isatty()
     console = Console(
-        file=file,
+        file=stream,
         force_terminal=on_terminal,
         color_system="auto" if on_terminal and not os.environ.get("NO_COLOR") else None,
         width=None if on_terminal else _UNLIMITED_WIDTH,
@@ -35,7 +35,7 @@ def print_report(report: Report, values: Sequence[Value] = (), file: IO[str] | N
         for section in sections:
             console.print(section)
     text = "".join(line.rstrip(" ") + "\n" for line in captured.get().splitlines())
-    file.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
+    stream.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
 
 
 def _text(content: str, style: str = "") -> Text:
@@ -70,7 +70,9 @@ def _overview(report: Report, narrow: bool) -> Iterator[RenderableType]:
     yield _table(("", ">", ""), wording.totals(report))
     if report.wide_kernels:
         yield _heading("Kernels that kept i64 indices")
-        rows = ((f"@{kernel.name}", kernel.location, kernel.expression, kernel.reason) for kernel in report.wide_kernels)
+        rows = (
+            (f"@{kernel.name}", kernel.location, kernel.expression, kernel.reason) for kernel in report.wide_kernels
+        )
         yield _table(("kernel", "where", "index", "why"), rows)
     for note in wording.caveats(report):
         yield Padding(_text(note, "dim"), (1, 0, 0, 0), expand=False)
@@ -78,8 +80,8 @@ def _overview(report: Report, narrow: bool) -> Iterator[RenderableType]:
 
 def _row(group: Group, narrow: bool) -> list[str | Text]:
     first, (location, *others) = group.members[0], group.locations
-    where = _text(location + (f" (+{len(others)})" if others else ""), "dim")
-    why = _text(f"{first.origin.op}: {first.reason}")
+    where = _text(f"{wording.subject(first.origin)} at {location}" + (f" (+{len(others)})" if others else ""), "dim")
+    why = _text(first.reason)
     return [
         wording.size(group.bytes),
         str(len(group.members)),

@@ -1,6 +1,6 @@
 """Phrases that the terminal and the page share."""
 
-from shardpass.report.model import Collective, Report, Value
+from shardpass.report.model import Collective, Origin, Report, Value
 from shardpass.sharding.layout import describe
 from shardpass_dialects.tensors import Shape
 
@@ -20,6 +20,12 @@ def type_name(shape: Shape, element: str) -> str:
     return "x".join((*map(str, shape), element))
 
 
+def subject(origin: Origin) -> str:
+    """Such as `%42 = dot_general`."""
+    name = origin.op.removeprefix("stablehlo.")
+    return f"{origin.result} = {name}" if origin.result and origin.op != "argument" else origin.result or name
+
+
 def trips(collective: Collective) -> str:
     return str(collective.trips) if collective.trips_known else f"{collective.trips}?"
 
@@ -32,7 +38,11 @@ def totals(report: Report) -> list[tuple[str, str, str]]:
         ("Bytes sent", size(report.bytes_per_device), f"in {counted(len(report.collectives), 'collective')}"),
         ("Peak memory", size(memory.peak), parts),
         ("Multiply-adds", f"{report.multiply_adds_per_device:,}", "in matrix products and convolutions"),
-        ("i64 kernels", "?" if memory.estimated_because else str(len(report.wide_kernels)), "too large for i32 indices"),
+        (
+            "i64 kernels",
+            "?" if memory.estimated_because else str(len(report.wide_kernels)),
+            "with indices that may not fit i32",
+        ),
     ]
 
 
@@ -50,6 +60,7 @@ def caveats(report: Report) -> list[str]:
 def facts(value: Value) -> list[tuple[str, str]]:
     return [
         ("Made by", f"{value.origin.op} at {value.origin.location}"),
+        *([("Traced as", value.origin.scope)] if value.origin.scope else []),
         ("Type", type_name(value.shape, value.element)),
         ("Sharding", value.sharding),
         ("Local type", type_name(value.local_shape, value.element)),

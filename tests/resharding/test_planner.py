@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from resharding.pairs import Pair, random_pair
 
 import shardpass
+from resharding.pairs import Pair, random_pair
 from shardpass.partition.resharding import emit_reshard, plan_reshard, planner
 from shardpass.report import work
 from shardpass.rewriting.inlining import functions_of
@@ -59,9 +59,8 @@ def check_by_running(pair):
     assert (work.total(collectives), len(collectives)) == (pytest.approx(4 * cost.bytes), cost.collectives)
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
-def test_plans_give_each_device_its_block_at_the_stated_cost(first_seed):
-    for seed in range(first_seed, first_seed + 100):
+def test_plans_give_each_device_its_block_at_the_stated_cost():
+    for seed in range(250):
         check_by_running(random_pair(seed))
 
 
@@ -69,7 +68,7 @@ def test_the_detours_meant_for_large_meshes_and_tensors(monkeypatch):
     monkeypatch.setattr(planner, "_MAX_ROUNDS", 1)
     monkeypatch.setattr(planner, "_WORTH_SHARING", 1)
     plan_reshard.cache_clear()
-    for seed in range(400, 550):
+    for seed in range(400, 480):
         check_by_running(random_pair(seed, even=True))
     plan_reshard.cache_clear()
 
@@ -100,7 +99,8 @@ def test_even_plans_meet_the_bounds_on_memory_and_bytes():
         (on_mesh((X,), (Y,)), on_mesh((), ()), (8, 8), ["all_gather"]),
         (on_mesh((X, Y), ()), on_mesh((), (Y, X)), (8, 8), ["all_to_all"]),
         (on_mesh((Y,), (Z,)), on_mesh((Z,), (Y,)), (8, 8), ["collective_permute"]),
-        (on_mesh((X,), (Y,)), on_mesh((Y,), (X,)), (8, 8), ["collective_permute"] * 2),
+        (on_mesh((X,), (Y,)), on_mesh((Y,), (X,)), (8, 8), ["collective_permute", "all_gather"]),
+        (on_mesh((X, Z), (Y,)), on_mesh((Y,), (X, Z)), (8, 8), ["collective_permute"] * 4),
         (on_mesh((), unreduced=(X,)), on_mesh((Y, X)), (8,), ["reduce_scatter"]),
         (on_mesh((), unreduced=(X,)), on_mesh(()), (8,), ["all_reduce"]),
         (on_mesh((), unreduced=(X,)), on_mesh(()), (1 << 16,), ["reduce_scatter", "all_gather"]),

@@ -1,9 +1,9 @@
 import math
 
 import pytest
-from resharding.pairs import random_pair
 
 import shardpass
+from resharding.pairs import random_pair
 from shardpass.partition.resharding.route import find_route
 
 

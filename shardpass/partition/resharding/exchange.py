@@ -34,8 +34,8 @@ class Exchange(NamedTuple):
     def rounds(self) -> int:
         return math.prod(self.grid) // math.prod(self.source.counts)
 
-    def cost(self, element_bytes: int) -> Cost:
-        piece = math.prod(self.shape) // math.prod(self.grid) * element_bytes
+    def cost(self) -> Cost:
+        piece = math.prod(self.shape) // math.prod(self.grid)
         return collective_cost("collective_permute", piece) * self.rounds + Cost(peak=piece * self.rounds)
 
     def emit(self, builder: Builder, x: SSAValue, combiner: Combiner) -> SSAValue:

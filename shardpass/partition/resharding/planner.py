@@ -111,7 +111,7 @@ def _resize(layout: Layout, shape: Shape, old: Shape, new: Shape) -> Iterator[Pl
 
 
 def _single(step: Step) -> Plan:
-    return Plan((step,), step.cost(1))
+    return Plan((step,), step.cost())
 
 
 def _chain(*plans: Plan) -> Plan:

@@ -67,9 +67,9 @@ class Regroup(NamedTuple):
     shape: Shape
     """Divisible by the shard counts of both."""
 
-    def cost(self, element_bytes: int) -> Cost:
+    def cost(self) -> Cost:
         sliced, scattered, reduced, moved, gathered, _, _ = map(shard_count, roles_of(self.source, self.target))
-        whole = math.prod(self.shape) * element_bytes
+        whole = math.prod(self.shape)
         first, last = (whole // math.prod(layout.counts) for layout in (self.source, self.target))
         least = first // (sliced * scattered)
         return (
