@@ -76,7 +76,7 @@ def prepare(module: ModuleOp, entry: str, target: Stage) -> None:
             raise error_at(function, f"@{entry} can only be run if it takes and returns tensors")
     if stage < Stage.PER_DEVICE <= target:
         apply(module, "shardpass-partition")
-    if target is Stage.KERNELS:
+    if stage < Stage.KERNELS <= target:
         apply(module, "shardpass-lower")
 
 
