@@ -129,4 +129,5 @@ def reduce_precision(x: Node, element: Element, exponent: int, mantissa: int) ->
         bits = (biased > form.bias + reach).select(sign | (form.greatest + 1), bits)
         bits = (biased > max(form.bias - reach, 0)).select(bits, sign)
     value = decode(x, element)
-    return value.equals(value).select(bits.bitcast(x.element), x)
+    not_a_number = bits_of(x) if mantissa else form.greatest + 1  # with no mantissa, only infinity is left to it
+    return value.equals(value).select(bits, not_a_number).bitcast(x.element)
