@@ -12,7 +12,7 @@ from types import CodeType
 from xdsl.dialects.builtin import FileLineColLoc, IntAttr, LocationAttr, StringAttr
 from xdsl.ir import Block, SSAValue
 
-from shardpass.text.diagnostics import Error
+from shardpass.text.diagnostics import Error, error_at_location
 from shardpass_dialects.sdy import Mesh
 from shardpass_dialects.stablehlo.builder import Builder
 
@@ -70,5 +70,4 @@ def user_location() -> FileLineColLoc:
 
 def error(message: str) -> Error:
     """The error to raise about the user's current line."""
-    where = user_location()
-    return Error(f"{where.filename.data}:{where.line.data}:{where.column.data}: error: {message}")
+    return error_at_location(user_location(), message)

@@ -8,12 +8,15 @@ from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.elements import BY_TYPE, Element, Kind
 from shardpass_dialects.kernel.types import SCALARS, Buffer, BufferType
+from shardpass_dialects.memo import by_identity
 from shardpass_dialects.rules import require
 from shardpass_dialects.tensors import TensorInfo, info_of_type
 
 FUNC = "kernel.func"
 PROGRAM = "kernel.program"
 """By name, since the ops that these two hold cannot import them."""
+
+_element_or_none = by_identity(BY_TYPE.get)
 
 
 def listed(items: Iterable[object]) -> str:
@@ -38,7 +41,7 @@ def require_parent(op: Operation, name: str) -> None:
 
 
 def checked_scalar(type_: Attribute) -> Element:
-    element = BY_TYPE.get(type_)
+    element = _element_or_none(type_)
     if element is None or element not in SCALARS:
         raise VerifyException(f"expected one of {listed(SCALARS)}, but found {type_}")
     return element
@@ -65,5 +68,6 @@ def checked_bytes(buffer: SSAValue) -> int:
 
 def checked_tensor(type_: Attribute) -> TensorInfo:
     is_known = isinstance(type_, TensorType) and type_.element_type in BY_TYPE and type_.has_static_shape()
-    require(is_known, f"expected a tensor of static shape, but found {type_}")
+    if not is_known:
+        raise VerifyException(f"expected a tensor of static shape, but found {type_}")
     return info_of_type(type_)

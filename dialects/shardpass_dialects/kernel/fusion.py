@@ -14,6 +14,7 @@ from xdsl.irdl import (
     var_result_def,
 )
 from xdsl.traits import IsolatedFromAbove
+from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.kernel.checks import checked_tensor
 from shardpass_dialects.kernel.clauses import RESULTS, operand, result_type
@@ -65,4 +66,5 @@ class WindowsOp(KernelOp):
         windows = zip(shape, sizes, strides, dilations, strict=True)
         counts = [len(range(0, extent - (size - 1) * dilation, stride)) for extent, size, stride, dilation in windows]
         expected = tensor([*counts, *sizes], element)
-        require(self.result.type == expected, f"must give a {expected}")
+        if self.result.type != expected:
+            raise VerifyException(f"must give a {expected}")

@@ -6,6 +6,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, BlockArgument, Region, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, region_def, var_operand_def, var_result_def
+from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.elements import F32, F64, I1, Element
 from shardpass_dialects.kernel.checks import (
@@ -87,7 +88,8 @@ class ReduceOp(KernelOp):
         _check_ranges(self, self.variables)
         require(len(self.combiners) == len(self.outputs), "needs one combiner for each result")
         for combiner, type_ in zip(self.combiners, self.result_types, strict=True):
-            require(can_combine(combiner.data, checked_scalar(type_)), f"cannot combine {type_} by {combiner.data}")
+            if not can_combine(combiner.data, checked_scalar(type_)):
+                raise VerifyException(f"cannot combine {type_} by {combiner.data}")
 
 
 @irdl_op_definition

@@ -84,7 +84,8 @@ class ProgramOp(KernelOp):
         for types, entries in ((inputs, self.arg_attrs), (outputs, self.res_attrs)):
             require(entries is None or len(entries) == len(types), "needs attributes for each argument and result")
         for buffer, type_ in zip(self.body.block.args, inputs + outputs, strict=True):
-            require(checked_bytes(buffer) == checked_tensor(type_).bytes, f"holds a {type_} in a {buffer.type}")
+            if checked_bytes(buffer) != checked_tensor(type_).bytes:
+                raise VerifyException(f"holds a {type_} in a {buffer.type}")
         require(self.arena_bytes.value.data >= 0, "has an arena of negative size")
         _Schedule(self).check()
 
@@ -135,7 +136,8 @@ class _Schedule:
         return _Span(buffer, 0, checked_bytes(buffer))
 
     def _kernel(self, symbol: SymbolRefAttr) -> FuncOp:
-        require(symbol.string_value() in self.kernels, f"names {symbol}, which is no kernel.func")
+        if symbol.string_value() not in self.kernels:
+            raise VerifyException(f"names {symbol}, which is no kernel.func")
         return self.kernels[symbol.string_value()]
 
     def _check_writes(self, buffers: Sequence[SSAValue], written: set[int]) -> None:
@@ -155,7 +157,8 @@ class _Schedule:
         require(is_matched, f"must pass {len(parameters)} buffers and {len(bounds)} integers")
         for buffer, parameter in zip(op.buffers, parameters, strict=True):
             element, size = buffer_of(parameter)
-            require(checked_bytes(buffer) >= (size or 0) * element.bytes, f"passes a {buffer.type} as {parameter.type}")
+            if checked_bytes(buffer) < (size or 0) * element.bytes:
+                raise VerifyException(f"passes a {buffer.type} as {parameter.type}")
         for value, (parameter, bound) in zip(integers, bounds.items(), strict=True):
             greatest = 2 ** (checked_width(parameter) - 1) - 1 if bound is None else bound
             require(0 <= value <= greatest, f"passes {value} for a parameter that lies in [0, {greatest}]")

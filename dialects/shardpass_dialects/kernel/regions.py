@@ -8,6 +8,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, traits_def, var_operand
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
+from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.kernel.checks import listed
 from shardpass_dialects.kernel.clauses import OPERANDS, read_operand, show
@@ -142,7 +143,8 @@ def check_yields(body: Region, types: Sequence[Attribute]) -> None:
     terminator = body.block.last_op
     require(isinstance(terminator, YieldOp), "has a region that does not end in kernel.yield")
     found = list(terminator.operand_types) if terminator else []
-    require(found == list(types), f"has a region that yields ({listed(found)}), but must yield ({listed(types)})")
+    if found != list(types):
+        raise VerifyException(f"has a region that yields ({listed(found)}), but must yield ({listed(types)})")
 
 
 def check_body(body: Region, arguments: int = 0, yields: Sequence[Attribute] = ()) -> None:

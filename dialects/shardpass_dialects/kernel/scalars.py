@@ -6,6 +6,7 @@ from typing import ClassVar
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, var_operand_def
+from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.elements import I1, I64, UI32
@@ -39,7 +40,8 @@ def _check_index(op: KernelOp, variables: Sequence[SSAValue], *exprs: Expr) -> N
 def _check_access(op: "LoadOp | StoreOp", value: SSAValue) -> None:
     _check_index(op, op.variables, op.index.data)
     element = checked_buffer(op.buffer).element
-    require(value.type == element.type, f"accesses a buffer of {element} as {value.type}")
+    if value.type != element.type:
+        raise VerifyException(f"accesses a buffer of {element} as {value.type}")
 
 
 @irdl_op_definition
@@ -54,7 +56,8 @@ class ConstantOp(KernelOp):
     def verify_(self) -> None:
         require_inside(self, FuncOp.name)
         shape, element, _ = self.value.data
-        require(not shape and element is checked_scalar(self.result.type), f"needs one {self.result.type} as its value")
+        if shape or element is not checked_scalar(self.result.type):
+            raise VerifyException(f"needs one {self.result.type} as its value")
 
 
 @irdl_op_definition
@@ -72,9 +75,11 @@ class ApplyOp(KernelOp):
         require_inside(self, FuncOp.name)
         function, operands = self.function.data, [check_data(value) for value in self.inputs]
         results = result_types(function, operands)
-        require(results, f"has no function {function}({listed(operands)})")
+        if not results:
+            raise VerifyException(f"has no function {function}({listed(operands)})")
         result = checked_scalar(self.result.type)
-        require(result in results, f"cannot give {result} from {function}({listed(operands)})")
+        if result not in results:
+            raise VerifyException(f"cannot give {result} from {function}({listed(operands)})")
 
 
 @irdl_op_definition

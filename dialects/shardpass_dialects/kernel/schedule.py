@@ -14,6 +14,7 @@ from xdsl.irdl import (
     var_region_def,
 )
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.kernel.checks import (
@@ -182,11 +183,13 @@ class CollectiveOp(KernelOp):
 
     def _check_sizes(self, members: int) -> None:
         shard = checked_tensor(self.shard)
-        require(checked_bytes(self.source) == shard.bytes > 0, f"needs a source that holds a non-empty {self.shard}")
+        if not shard.bytes or checked_bytes(self.source) != shard.bytes:
+            raise VerifyException(f"needs a source that holds a non-empty {self.shard}")
         size = shard.bytes
         for dimension in (self.split_dimension, self.concat_dimension):
             is_valid = dimension is None or 0 <= dimension.value.data < len(shard.shape)
-            require(is_valid, f"names a dimension that {self.shard} lacks")
+            if not is_valid:
+                raise VerifyException(f"names a dimension that {self.shard} lacks")
         if self.split_dimension is not None:
             require(shard.shape[self.split_dimension.value.data] % members == 0, f"cannot split in {members} parts")
             size //= members
