@@ -26,10 +26,9 @@ from typing import NamedTuple
 import numpy as np
 
 import shardpass
-from shardpass.codegen.llvm import Library
 from shardpass.codegen.llvm.function import Function
+from shardpass.codegen.llvm.library import define
 from shardpass.codegen.llvm.values import F32, I64, POINTER
-from shardpass.runtime.cpu.jit import Code, host
 from shardpass.runtime.cpu.threads import usable_cores
 from shardpass.runtime.lowered import find_program
 from shardpass_dialects import kernel
@@ -139,17 +138,19 @@ def best_rate(amount, tasks):
 
 def multiply_adds_a_second():
     """Of f32, in registers, with enough independent chains to fill every pipeline."""
-    library, chains, trips = Library(host().target), 12, 5_000_000
-    function, lanes = Function(POINTER, I64), library.target.vector_bytes // F32.bytes
+    from shardpass.runtime.cpu import jit, llvm  # not above, where it would load LLVM before the clock starts
+
+    compiler, chains, trips = jit.Compiler(), 12, 5_000_000
+    function, lanes = Function(POINTER, I64), llvm.host().target.vector_bytes // F32.bytes
     memory, count = function.parameters
     places = [memory.offset(chain * lanes, F32) for chain in range(chains)]
     starts = [function.load(place, F32, lanes) for place in places]
     ends = function.fold(count.like(0), count, 1, starts, lambda _, sums: [x.intrinsic("fmuladd", x, x) for x in sums])
     for end, place in zip(ends, places, strict=True):
         function.store(end, place)
-    name = library.add("chains", function, is_hot=True)
-    code, zeros = Code(library.definitions), np.zeros(chains * lanes, np.float32)
-    run = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(code.addresses[name])
+    compiler.add(define("chains", function, is_hot=True))
+    code, zeros = compiler.link(), np.zeros(chains * lanes, np.float32)
+    run = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(code.addresses["chains"])
     return best_rate(chains * lanes * trips, [lambda: run(zeros.ctypes.data, trips)] * usable_cores())
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import shardpass
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_UNUSABLE = (OSError, RuntimeError)  # the second is for a user with no home
 
 
 def cache_folder() -> Path:
@@ -32,15 +33,29 @@ def cached(key: Sequence[str], build: Callable[[], bytes]) -> bytes:
 
     The key holds all that the result depends on: the source, the compiler's version, its options and the processor.
     """
-    name = hashlib.sha256("\0".join([shardpass.__version__, *key]).encode()).hexdigest()
-    with contextlib.suppress(OSError, RuntimeError):  # Path.home() raises the second
+    content = read(key)
+    if content is None:
+        write(key, content := build())
+    return content
+
+
+def read(key: Sequence[str]) -> bytes | None:
+    name = _name_of(key)
+    with contextlib.suppress(*_UNUSABLE):
         entry = (cache_folder() / name).read_bytes()
         if entry[:_DIGEST_BYTES] == _checksum(name, content := entry[_DIGEST_BYTES:]):
             return content
-    content = build()
-    with contextlib.suppress(OSError, RuntimeError):
+    return None
+
+
+def write(key: Sequence[str], content: bytes) -> None:
+    name = _name_of(key)
+    with contextlib.suppress(*_UNUSABLE):
         _write_atomically(cache_folder() / name, _checksum(name, content) + content)
-    return content
+
+
+def _name_of(key: Sequence[str]) -> str:
+    return hashlib.sha256("\0".join([shardpass.__version__, *key]).encode()).hexdigest()
 
 
 def _checksum(name: str, content: bytes) -> bytes:

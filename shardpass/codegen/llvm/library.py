@@ -75,18 +75,23 @@ class Definition(NamedTuple):
     is_hot: bool  # whether it runs long enough to repay LLVM's slower, better code generator
 
 
+def define(name: str, function: Function, is_hot: bool = False) -> Definition:
+    return Definition(name, f"define void @{name}{function.body()}", function.declarations, is_hot)
+
+
 class Library:
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self.definitions: list[Definition] = []
+    """Hands each new function to `receive`."""
+
+    def __init__(self, target: Target, receive: Callable[[Definition], object]) -> None:
+        self.target, self._receive = target, receive
         self._names: dict[object, str] = {}
 
     def add(self, hint: str, function: Function, is_hot: bool = False) -> str:
         """Gives the name under which `function`, or an equal one, is defined."""
         key = (function.body(), is_hot)
         if key not in self._names:
-            name = self._names[key] = re.sub(r"\W|^\d", "_", hint, flags=re.ASCII) + f".{len(self.definitions)}"
-            self.definitions.append(Definition(name, f"define void @{name}{key[0]}", function.declarations, is_hot))
+            name = self._names[key] = re.sub(r"\W|^\d", "_", hint, flags=re.ASCII) + f".{len(self._names)}"
+            self._receive(define(name, function, is_hot))
         return self._names[key]
 
     def shared(self, write: Callable[..., Function], *arguments: object, is_hot: bool = False) -> str:

@@ -1,4 +1,7 @@
-"""Loads a lowered module, and gives each run its memory."""
+"""Loads a lowered module, and gives each run its memory.
+
+`jit` and `llvm` are imported where they are used, so that importing the backend does not load LLVM.
+"""
 
 import ctypes
 import itertools
@@ -11,7 +14,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
 from shardpass.codegen.llvm import Library, Target
-from shardpass.codegen.llvm.library import module_text
+from shardpass.codegen.llvm.library import Definition, module_text
 from shardpass.runtime.backend import Network
 from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.memory import require_host_memory
@@ -19,11 +22,10 @@ from shardpass.text.diagnostics import error_at
 from shardpass_dialects.kernel import ALIGNMENT
 from shardpass_dialects.tensors import info_of_type
 
-from .buffers import Buffer, Pool, buffer_holding
+from .buffers import Buffer, Pool, buffer_holding, buffer_sharing
 from .collectives import Exchange
-from .jit import Code, host
 from .schedule import Schedule
-from .scheduler import Header
+from .scheduler import WORK, Header
 from .table import Integers, Word
 from .threads import run_until_halted, usable_cores
 
@@ -34,11 +36,13 @@ class CpuExecutable:
     def __init__(
         self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None, target: Target
     ) -> None:
-        cores = usable_cores()
-        schedule = Schedule(module, entry, devices, Library(target), cores, is_alone=network is None)
+        from .jit import Compiler
+
+        cores, compiler = usable_cores(), Compiler()
+        schedule = Schedule(module, entry, devices, Library(target, compiler.add), cores, is_alone=network is None)
         program, table = schedule.program, schedule.table
-        self._code = Code(schedule.library.definitions)
-        self._work = self._code.addresses[schedule.work]
+        self._code = compiler.link()
+        self._work = self._code.addresses[WORK]
         self._template = table.finish(schedule.slots, self._code.addresses.__getitem__)
         self._program, self._network, self._pauses = program, network, schedule.pauses
         self._constants = [buffer_holding(constant) for constant in schedule.constants]
@@ -53,8 +57,9 @@ class CpuExecutable:
         self._results = [Pool(shape, element.dtype, most=len(devices)) for shape, element in results]
         self._run_bytes: int | None = total + len(devices) * sum(pool.size for pool in self._results)
 
-    def upload(self, shard: NDArray[Any], devices: Sequence[int]) -> Sequence[Buffer]:
-        return [buffer_holding(shard)] * len(devices)
+    def upload(self, shard: NDArray[Any], devices: Sequence[int], borrow: bool = False) -> Sequence[Buffer]:
+        is_usable = borrow and shard.flags.c_contiguous and shard.flags.aligned
+        return [buffer_sharing(shard) if is_usable else buffer_holding(shard)] * len(devices)
 
     def download(self, buffer: Buffer) -> NDArray[Any]:
         return buffer.array()
@@ -98,13 +103,24 @@ class CpuExecutable:
 
 
 class CpuBackend:
+    def warm_up(self) -> None:
+        from .jit import start_runtime
+
+        start_runtime()
+
     def load(self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None) -> CpuExecutable:
+        from .llvm import host
+
         return CpuExecutable(module, entry, devices, network, host().target)
 
     def emit(self, module: ModuleOp, entry: str) -> dict[str, str]:
-        library = Library(host().target)
-        Schedule(module, entry, [0], library, usable_cores(), is_alone=False)
-        return {f"{entry}.ll": f'target triple = "{host().triple}"\n\n{module_text(library.definitions)}'}
+        from .llvm import host
+
+        definitions: list[Definition] = []
+        Schedule(module, entry, [0], Library(host().target, definitions.append), usable_cores(), is_alone=False)
+        return {f"{entry}.ll": f'target triple = "{host().triple}"\n\n{module_text(definitions)}'}
 
     def list_devices(self) -> list[str]:
+        from .llvm import host
+
         return [f"{host().name} ({host().target.name}), {usable_cores()} cores"]

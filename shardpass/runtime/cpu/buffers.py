@@ -9,15 +9,19 @@ from numpy.typing import NDArray
 
 from shardpass_dialects.kernel import ALIGNMENT
 
+_HUGE_PAGE = 2 << 20
+
 
 class Block(NamedTuple):
-    address: int  # a multiple of ALIGNMENT
-    owner: NDArray[np.uint8]
+    address: int
+    owner: NDArray[Any]
 
 
-def allocate(size: int) -> Block:
-    owner = np.empty(size + ALIGNMENT, np.uint8)
-    return Block(-(-owner.ctypes.data // ALIGNMENT) * ALIGNMENT, owner)
+def _allocate(size: int) -> Block:
+    # NumPy asks Linux for huge pages, which fault far less often, but gets only those that lie wholly in the array.
+    alignment = _HUGE_PAGE if size >= _HUGE_PAGE else ALIGNMENT
+    owner = np.empty(size + alignment, np.uint8)
+    return Block(-(-owner.ctypes.data // alignment) * alignment, owner)
 
 
 class Pool:
@@ -32,7 +36,7 @@ class Pool:
         try:
             return Buffer(self, self._free.pop())  # one atomic operation, so threads need no lock
         except IndexError:
-            return Buffer(self, allocate(self.size))
+            return Buffer(self, _allocate(self.size))
 
     def give_back(self, block: Block) -> None:
         if len(self._free) < self._most:
@@ -62,3 +66,8 @@ def buffer_holding(array: NDArray[Any]) -> Buffer:
     buffer = Pool(array.shape, array.dtype, 0).take()
     buffer.array()[...] = array
     return buffer
+
+
+def buffer_sharing(array: NDArray[Any]) -> Buffer:
+    """`array` must be contiguous."""
+    return Buffer(Pool(array.shape, array.dtype, 0), Block(array.ctypes.data, array))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardpass.codegen.llvm import Library, Routine
+from shardpass.codegen.llvm import Routine
 from shardpass.runtime.backend import Collective
 from shardpass_dialects.kernel import ALIGNMENT
 from shardpass_dialects.tensors import TensorInfo
@@ -26,12 +26,12 @@ class Exchange(NamedTuple):
     combine: str | None  # the kernel that reduces
 
 
-def add_collective(table: TableBuilder, library: Library, exchange: Exchange) -> None:
+def add_collective(table: TableBuilder, exchange: Exchange) -> None:
     kind, groups = exchange.collective.kind, exchange.collective.groups
     teams = _connected(groups) if kind == "collective_permute" else groups
-    _add_barrier(table, library, teams)  # every source is ready, and every target is free
-    _MOVES[kind](table, library, exchange)
-    _add_barrier(table, library, teams)  # every source may be overwritten
+    _add_barrier(table, teams)  # every source is ready, and every target is free
+    _MOVES[kind](table, exchange)
+    _add_barrier(table, teams)  # every source may be overwritten
 
 
 def _connected(pairs: Sequence[Sequence[int]]) -> list[Sequence[int]]:
@@ -45,13 +45,13 @@ def _connected(pairs: Sequence[Sequence[int]]) -> list[Sequence[int]]:
     return [team for device, team in team_of.items() if team[0] == device]
 
 
-def _add_barrier(table: TableBuilder, library: Library, teams: Sequence[Sequence[int]]) -> None:
+def _add_barrier(table: TableBuilder, teams: Sequence[Sequence[int]]) -> None:
     leaders, sizes = list(range(table.devices)), [1] * table.devices
     for team in teams:
         for device in team:
             leaders[device], sizes[device] = team[0], len(team)
     count = Word(8 * (table.position + scheduler.BARRIER_COUNT_WORD), TABLE, np.array(leaders))
-    table.add(Routine(library.shared(scheduler.barrier), 0, 1), [count, Word(np.array(sizes)), 0, 0])
+    table.add(Routine(scheduler.BARRIER, 0, 1), [count, Word(np.array(sizes)), 0, 0])
 
 
 def _peers(table: TableBuilder, exchange: Exchange) -> tuple[list[Integers], Integers]:
@@ -67,14 +67,14 @@ def _row_bytes(shape: Sequence[int], dimension: int, shard: TensorInfo) -> int:
     return math.prod(shape[dimension:]) * shard.element.bytes
 
 
-def _all_gather(table: TableBuilder, library: Library, exchange: Exchange) -> None:
+def _all_gather(table: TableBuilder, exchange: Exchange) -> None:
     (peers, _), shard = _peers(table, exchange), exchange.shard
     run = _row_bytes(shard.shape, exchange.collective.concat_dimension, shard)
     pairs = [(exchange.source._replace(owner=peer), exchange.target.moved(at * run)) for at, peer in enumerate(peers)]
-    transfers.copy(table, library, Box(run, (Axis(shard.bytes // run, run, run * len(peers)),)), pairs)
+    transfers.copy(table, Box(run, (Axis(shard.bytes // run, run, run * len(peers)),)), pairs)
 
 
-def _all_to_all(table: TableBuilder, library: Library, exchange: Exchange) -> None:
+def _all_to_all(table: TableBuilder, exchange: Exchange) -> None:
     (peers, place), shard = _peers(table, exchange), exchange.shard
     split, concat = exchange.collective.split_dimension, exchange.collective.concat_dimension
     block = [size // len(peers) if dimension == split else size for dimension, size in enumerate(shard.shape)]
@@ -87,39 +87,39 @@ def _all_to_all(table: TableBuilder, library: Library, exchange: Exchange) -> No
     source = exchange.source.moved(place * block[split] * _row_bytes(shard.shape, split + 1, shard))
     step = block[concat] * _row_bytes(result, concat + 1, shard)
     pairs = [(source._replace(owner=peer), exchange.target.moved(at * step)) for at, peer in enumerate(peers)]
-    transfers.copy(table, library, Box(_row_bytes(block, second, shard), axes), pairs)
+    transfers.copy(table, Box(_row_bytes(block, second, shard), axes), pairs)
 
 
-def _reduce(table: TableBuilder, library: Library, exchange: Exchange, box: Box, peers: Sequence[Integers]) -> None:
+def _reduce(table: TableBuilder, exchange: Exchange, box: Box, peers: Sequence[Integers]) -> None:
     sources = [exchange.source._replace(owner=peer) for peer in peers]
     if len(sources) == 1:
-        transfers.copy(table, library, box, [(sources[0], exchange.target)])
+        transfers.copy(table, box, [(sources[0], exchange.target)])
     else:
         assert exchange.combine is not None
-        transfers.combine(table, library, box, exchange.combine, exchange.shard.element.bytes, sources, exchange.target)
+        transfers.combine(table, box, exchange.combine, exchange.shard.element.bytes, sources, exchange.target)
 
 
-def _reduce_scatter(table: TableBuilder, library: Library, exchange: Exchange) -> None:
+def _reduce_scatter(table: TableBuilder, exchange: Exchange) -> None:
     (peers, place), shard = _peers(table, exchange), exchange.shard
     row = _row_bytes(shard.shape, exchange.collective.split_dimension, shard)
     run = row // len(peers)
     own_part = exchange._replace(source=exchange.source.moved(place * run))
-    _reduce(table, library, own_part, Box(run, (Axis(shard.bytes // row, row, run),)), peers)
+    _reduce(table, own_part, Box(run, (Axis(shard.bytes // row, row, run),)), peers)
 
 
-def _all_reduce(table: TableBuilder, library: Library, exchange: Exchange) -> None:
+def _all_reduce(table: TableBuilder, exchange: Exchange) -> None:
     """Each device reduces a part and writes it to all, so the work is shared and all get the same bits."""
     (peers, place), total = _peers(table, exchange), exchange.shard.bytes
     run = math.ceil(total / len(peers) / ALIGNMENT) * ALIGNMENT
     box = Box(run, own_run=Word(np.minimum(total - place * run, run)))
     source, target = exchange.source.moved(place * run), exchange.target.moved(place * run)
-    _reduce(table, library, exchange._replace(source=source, target=target), box, peers)
+    _reduce(table, exchange._replace(source=source, target=target), box, peers)
     others = np.array(peers)[(place + np.arange(1, len(peers))[:, None]) % len(peers), np.arange(table.devices)]
     if len(others):
-        transfers.copy(table, library, box, [(target, target._replace(owner=other)) for other in others])
+        transfers.copy(table, box, [(target, target._replace(owner=other)) for other in others])
 
 
-def _send(table: TableBuilder, library: Library, exchange: Exchange) -> None:
+def _send(table: TableBuilder, exchange: Exchange) -> None:
     """A permute or a broadcast: the first of each group sends to the rest, and a broadcast's also to itself."""
     collective = exchange.collective
     senders, receives = np.arange(table.devices), np.zeros(table.devices, np.int64)
@@ -129,10 +129,10 @@ def _send(table: TableBuilder, library: Library, exchange: Exchange) -> None:
     total = exchange.shard.bytes
     for source, is_wanted in ((exchange.source._replace(owner=senders), receives), (Word(0), 1 - receives)):
         if is_wanted.any():
-            transfers.copy(table, library, Box(total, own_run=Word(total * is_wanted)), [(source, exchange.target)])
+            transfers.copy(table, Box(total, own_run=Word(total * is_wanted)), [(source, exchange.target)])
 
 
-_MOVES: dict[str, Callable[[TableBuilder, Library, Exchange], None]] = {
+_MOVES: dict[str, Callable[[TableBuilder, Exchange], None]] = {
     "all_gather": _all_gather,
     "all_to_all": _all_to_all,
     "reduce_scatter": _reduce_scatter,

@@ -1,97 +1,79 @@
-"""Compiles LLVM text to machine code, through the disk cache, and loads it into this process."""
+"""Compiles functions, through the disk cache, on the other cores while Python is still writing more."""
 
 import functools
-import sys
-import time
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import os
+import threading
+from collections.abc import Sequence
 
-import llvmlite.binding as llvm
+from shardpass.codegen.llvm.library import Definition, define, module_text
+from shardpass.runtime import cache
+from shardpass.runtime.progress import report
 
-from shardpass.codegen.llvm import Target, target_for
-from shardpass.codegen.llvm.library import Definition, module_text
-from shardpass.runtime.cache import cached
+from . import llvm, scheduler, transfers
+from .threads import HELPERS, usable_cores
 
-_MODULE_CHARACTERS = 100_000  # enough to spread LLVM's cost for each module, and little enough to show progress
-_QUIET_SECONDS = 1.0
+# Each module costs LLVM a few milliseconds. The first are small, so that other cores start early; later ones grow.
+_FIRST_MODULE_CHARACTERS, _LARGEST_MODULE_CHARACTERS = 3_000, 50_000
 
 
-class Processor(NamedTuple):
-    """In LLVM's terms."""
+class _Module:
+    """Compiled by whichever thread comes to it first."""
 
-    triple: str
-    name: str
-    features: str
+    def __init__(self, definitions: Sequence[Definition]) -> None:
+        text, optimise = module_text(definitions), definitions[0].is_hot
+        self.names = [definition.name for definition in definitions]
+        self._key, self._lock = [llvm.VERSION, *llvm.host(), str(optimise), text], threading.Lock()
+        self._state: bytes | llvm.Compilation = cache.read(self._key) or llvm.Compilation(text, llvm.host(), optimise)
 
-    @property
-    def target(self) -> Target:
-        return target_for(self.triple, {feature[1:] for feature in self.features.split(",") if feature[:1] == "+"})
+    def start(self) -> "_Module":
+        if not isinstance(self._state, bytes) and usable_cores() > 1:
+            HELPERS.offer([self.compile_unless_taken], threads=usable_cores() - 1)
+        return self
 
-    def machine(self, optimise: bool) -> llvm.TargetMachine:
-        target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(
-            self.name, self.features, opt=int(optimise), reloc="pic", codemodel="small", jit=True
-        )
+    def compile_unless_taken(self) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                if not isinstance(self._state, bytes):
+                    self._state.run()
+            finally:
+                self._lock.release()
+
+    def object_file(self) -> bytes:
+        with self._lock:
+            if not isinstance(self._state, bytes):
+                self._state = self._state.finish()
+                cache.write(self._key, self._state)
+            return self._state
 
 
 @functools.cache
-def host() -> Processor:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them everywhere; the processor's name then implies them
-        features = ""
-    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+def start_runtime() -> _Module:
+    """The functions that every program has. Being first, this module also pays for LLVM's own start."""
+    routines = scheduler.ROUTINES | transfers.ROUTINES
+    return _Module([define(name, write()) for name, write in routines.items()]).start()
 
 
-def compile_module(text: str, processor: Processor, optimise: bool) -> bytes:
-    """An object file."""
-
-    def build() -> bytes:
-        with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-            machine = processor.machine(optimise)
-            module.triple, module.data_layout = processor.triple, str(machine.target_data)
-            return machine.emit_object(module)
-
-    return cached([str(llvm.llvm_version_info), *processor, str(optimise), text], build)
+os.register_at_fork(after_in_child=start_runtime.cache_clear)  # the thread that holds its lock is not inherited
 
 
-class Code:
-    """Loaded functions. They stay in memory as long as this object does."""
+class Compiler:
+    def __init__(self) -> None:
+        self._modules = [start_runtime()]
+        self._waiting: dict[bool, list[Definition]] = {True: [], False: []}  # by whether they are hot
+        self._enough = _FIRST_MODULE_CHARACTERS
 
-    def __init__(self, definitions: Sequence[Definition]) -> None:
-        processor = host()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.machine(optimise=False))
-        for batch in _with_progress(list(_batches(definitions))):
-            self._engine.add_object_file(
-                llvm.ObjectFileRef.from_data(compile_module(module_text(batch), processor, batch[0].is_hot))
-            )
-        self._engine.finalize_object()
-        self.addresses = {name: self._engine.get_function_address(name) for name, *_ in definitions}
+    def add(self, definition: Definition) -> None:
+        waiting = self._waiting[definition.is_hot]
+        waiting.append(definition)
+        if sum(len(each.text) for each in waiting) >= self._enough * (1 if definition.is_hot else 4):
+            self._modules.append(_Module(waiting).start())
+            self._enough = min(self._enough * 5 // 4, _LARGEST_MODULE_CHARACTERS)
+            waiting.clear()
 
-
-def _batches(definitions: Sequence[Definition]) -> Iterator[list[Definition]]:
-    for is_hot in (True, False):
-        batch, size = list[Definition](), 0
-        for definition in (definition for definition in definitions if definition.is_hot == is_hot):
-            batch.append(definition)
-            size += len(definition.text)
-            if size > _MODULE_CHARACTERS:
-                yield batch
-                batch, size = [], 0
-        if batch:
-            yield batch
-
-
-def _with_progress(batches: Sequence[list[Definition]]) -> Iterator[list[Definition]]:
-    """Shows a bar on a terminal, once the work has proved slow."""
-    start = time.monotonic()
-    for done, batch in enumerate(batches):
-        if time.monotonic() - start > _QUIET_SECONDS and sys.stderr.isatty():
-            from rich.console import Console  # slow to import, and seldom needed
-            from rich.progress import track
-
-            yield from track(batches[done:], "Compiling kernels", console=Console(stderr=True), transient=True)
-            return
-        yield batch
+    def link(self) -> llvm.Code:
+        modules = self._modules + [_Module(waiting).start() for waiting in self._waiting.values() if waiting]
+        for done, module in enumerate(reversed(modules)):  # the helpers work from the other end
+            report(f"compiling kernels, part {done + 1} of {len(modules)}")
+            module.compile_unless_taken()
+        names = [name for module in modules for name in module.names]
+        return llvm.Code([module.object_file() for module in modules], names)

@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass.codegen.llvm import Library, Routine, write_kernel
-from shardpass.codegen.llvm.values import BYTE, Scalar
 from shardpass.runtime.lowered import collective_of, find_program
+from shardpass.runtime.progress import report
 from shardpass_dialects import kernel
 from shardpass_dialects.tensors import info_of_type, ints_or
 
@@ -36,11 +36,10 @@ class Schedule:
         is_alone: bool = True,
     ) -> None:
         program = find_program(module, entry)
-        self.program, self.library, self.table = program, library, TableBuilder(len(devices))
+        self.program, self._library, self.table = program, library, TableBuilder(len(devices))
         self.constants: list[NDArray[Any]] = []  # their slots follow those of the arguments and results
         self.pauses: dict[int, Exchange] = {}  # by the position of their record
         self.repeats = False
-        self.work = library.shared(scheduler.work)
         self._kernels = {op.sym_name.data: op for op in module.ops if isinstance(op, kernel.FuncOp)}
         self._device_ids, self._is_alone = Word(np.array(devices)), is_alone
         self._threads = math.ceil(threads / len(devices))
@@ -58,8 +57,9 @@ class Schedule:
 
     def _routine(self, name: str) -> Routine:
         if name not in self._routines:
+            report(f"writing kernel {len(self._routines) + 1} of {len(self._kernels)}")
             self._routines[name] = write_kernel(
-                self._kernels[name], self.library, self._threads, self._runs.get(name, 1)
+                self._kernels[name], self._library, self._threads, self._runs.get(name, 1)
             )
         return self._routines[name]
 
@@ -85,7 +85,7 @@ class Schedule:
         element, size = kernel.buffer_of(op.source)
         if size:
             pair = self._places[op.source], self._places[op.target]
-            transfers.copy(self.table, self.library, transfers.Box(size * element.bytes), [pair])
+            transfers.copy(self.table, transfers.Box(size * element.bytes), [pair])
 
     def _collective(self, op: kernel.CollectiveOp) -> None:
         combine = self._routine(op.combine.string_value()).symbol if op.combine and self._is_alone else None
@@ -93,38 +93,36 @@ class Schedule:
             collective_of(op), info_of_type(op.shard), self._places[op.source], self._places[op.target], combine
         )
         if self._is_alone:
-            add_collective(self.table, self.library, exchange)
+            add_collective(self.table, exchange)
         else:
             self.pauses[self.table.position] = exchange
             self.table.halt()
 
-    def _choose(self, index: SSAValue, scalar: Scalar, count: int) -> Callable[[int, int], None]:
+    def _choose(self, index: SSAValue, routine: str, count: int) -> Callable[[int, int], None]:
         """Adds a step that jumps. Gives a function that sets the position to which an index leads."""
         start = self.table.position
-        self.table.add(
-            Routine(self.library.shared(scheduler.choose, scalar), 0, 1), [self._places[index], count - 1, *[0] * count]
-        )
+        self.table.add(Routine(routine, 0, 1), [self._places[index], count - 1, *[0] * count])
         first_target = self.table.position - count
         return lambda choice, position: self.table.patch(first_target + choice, position - start)
 
     def _while(self, op: kernel.WhileOp) -> None:
         self.repeats, start = True, self.table.position
         self._add_block(op.cond.block)
-        lead = self._choose(op.flag, BYTE, 2)
+        lead = self._choose(op.flag, scheduler.CHOOSE_BY_FLAG, 2)
         lead(1, self.table.position)
         self._add_block(op.body.block)
-        self._choose(op.flag, BYTE, 1)(0, start)
+        self._choose(op.flag, scheduler.CHOOSE_BY_FLAG, 1)(0, start)
         lead(0, self.table.position)
 
     def _case(self, op: kernel.CaseOp) -> None:
         lead, exits = (
-            self._choose(op.index, Scalar("unsigned", 32), len(op.branches)),
+            self._choose(op.index, scheduler.CHOOSE_BY_INDEX, len(op.branches)),
             list[Callable[[int, int], None]](),
         )
         for choice, branch in enumerate(op.branches):
             lead(choice, self.table.position)
             self._add_block(branch.block)
-            exits.append(self._choose(op.index, BYTE, 1))
+            exits.append(self._choose(op.index, scheduler.CHOOSE_BY_FLAG, 1))
         for leave in exits:
             leave(0, self.table.position)
 

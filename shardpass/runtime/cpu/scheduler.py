@@ -8,11 +8,13 @@ No thread ever blocks on a device. A device that waits for others is at a step t
 the thread goes on to another device. So any number of threads can run any number of devices, and can leave at any time.
 """
 
+import functools
+from collections.abc import Callable
 from enum import IntEnum
 
 from shardpass.codegen.llvm.function import Function
 from shardpass.codegen.llvm.library import Step, word
-from shardpass.codegen.llvm.values import I32, I64, POINTER, Scalar, Value
+from shardpass.codegen.llvm.values import BYTE, I32, I64, POINTER, Scalar, Value
 
 
 class Header(IntEnum):
@@ -49,7 +51,7 @@ def _add(address: Value, amount: int) -> Value:
     return address.function.compute(f"atomicrmw add {address}, i64 {amount} acq_rel", I64) + amount
 
 
-def work() -> Function:
+def _work() -> Function:
     """`(state, table, devices, first, owned, scratch, budget)`: works until all devices halt, or for `budget` cycles.
 
     A thread keeps to the `owned` devices from `first` on, whose data is in its caches, while they have work.
@@ -130,7 +132,7 @@ def _go_to(step: Step, distance: Value) -> None:
     step.store(distance, step.operands.offset(Header.NEXT - len(Header), I64))
 
 
-def choose(scalar: Scalar) -> Function:
+def _choose(scalar: Scalar) -> Function:
     """Operands: the address of an index, the last index, and for each index the distance to a record.
 
     An index that is out of range picks the last.
@@ -145,7 +147,7 @@ BARRIER_OPERANDS = 4
 BARRIER_COUNT_WORD = len(Header) + 3
 
 
-def barrier() -> Function:
+def _barrier() -> Function:
     """Operands: the address of the group's count of arrivals, the size of the group, and two words that start as 0.
 
     The first of those holds the count that this device waits for, and the second may be its group's count.
@@ -158,3 +160,17 @@ def barrier() -> Function:
     step.store(is_open.select(0, awaited), awaited_address)
     _go_to(step, is_open.select(size.like(len(Header) + BARRIER_OPERANDS), 0))
     return step
+
+
+WORK, BARRIER, CHOOSE_BY_FLAG, CHOOSE_BY_INDEX = (
+    "shardpass.work",
+    "shardpass.barrier",
+    "shardpass.flag",
+    "shardpass.index",
+)
+ROUTINES: dict[str, Callable[[], Function]] = {
+    WORK: _work,
+    BARRIER: _barrier,
+    CHOOSE_BY_FLAG: functools.partial(_choose, BYTE),
+    CHOOSE_BY_INDEX: functools.partial(_choose, Scalar("unsigned", 32)),
+}

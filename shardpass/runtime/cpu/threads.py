@@ -31,9 +31,10 @@ class _Helpers:
     def forget(self) -> None:
         self._tasks, self._count, self._lock = queue.SimpleQueue[Callable[[], object]](), 0, threading.Lock()
 
-    def offer(self, tasks: Sequence[Callable[[], object]]) -> None:
+    def offer(self, tasks: Sequence[Callable[[], object]], threads: int) -> None:
+        """Starts helpers until there are `threads`. The caller must be able to do the tasks' work itself."""
         with self._lock:
-            while self._count < len(tasks):
+            while self._count < threads:
                 threading.Thread(target=self._serve, name="shardpass-cpu", daemon=True).start()
                 self._count += 1
         for task in tasks:
@@ -44,8 +45,8 @@ class _Helpers:
             self._tasks.get()()
 
 
-_HELPERS = _Helpers()
-os.register_at_fork(after_in_child=_HELPERS.forget)  # a child inherits no threads
+HELPERS = _Helpers()
+os.register_at_fork(after_in_child=HELPERS.forget)  # a child inherits no threads
 
 
 class _Run:
@@ -76,12 +77,8 @@ def run_until_halted(
     """
     run, threads = _Run(work, table, positions, code, memory), len(scratches)
     try:
-        _HELPERS.offer(
-            [
-                functools.partial(run.join, thread, threads, scratches[thread], _HELPER_CYCLES)
-                for thread in range(1, threads)
-            ]
-        )
+        joins = [functools.partial(run.join, at, threads, scratches[at], _HELPER_CYCLES) for at in range(1, threads)]
+        HELPERS.offer(joins, len(joins))
         while run.state[0, State.RUNNING] > 0:
             run.join(0, threads, scratches[0], _CALLER_CYCLES)
     except BaseException:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shardpass.codegen.llvm import Library, Routine
+from shardpass.codegen.llvm import Routine
 from shardpass.codegen.llvm.function import Function
 from shardpass.codegen.llvm.library import Step, word
 from shardpass.codegen.llvm.values import I64, POINTER, Value
@@ -29,18 +29,17 @@ class Box(NamedTuple):
 
 
 _BOX_WORDS = 9
+_COPY, _COMBINE = "shardpass.copy", "shardpass.combine"
 
 
-def copy(table: TableBuilder, library: Library, box: Box, pairs: Sequence[tuple[Word, Word]]) -> None:
+def copy(table: TableBuilder, box: Box, pairs: Sequence[tuple[Word, Word]]) -> None:
     """Adds a step that copies a box for each (source, target). A null source stands for zeros."""
-    _add(table, library.shared(_copy), box, len(pairs), [address for pair in pairs for address in pair], len(pairs))
+    _add(table, _COPY, box, len(pairs), [address for pair in pairs for address in pair], len(pairs))
 
 
-def combine(
-    table: TableBuilder, library: Library, box: Box, kernel: str, size: int, sources: Sequence[Word], target: Word
-) -> None:
+def combine(table: TableBuilder, box: Box, kernel: str, size: int, sources: Sequence[Word], target: Word) -> None:
     """Adds a step that folds the boxes at two or more `sources`, in order. Their elements have `size` bytes."""
-    _add(table, library.shared(_combine), box, 1, [kernel, size, len(sources), target, *sources], len(sources))
+    _add(table, _COMBINE, box, 1, [kernel, size, len(sources), target, *sources], len(sources))
 
 
 def _add(table: TableBuilder, symbol: str, box: Box, boxes: int, operands: Sequence[Operand], reads: int) -> None:
@@ -98,3 +97,6 @@ def _combine() -> Function:
 
     _for_each_piece(step, move)
     return step
+
+
+ROUTINES: dict[str, Callable[[], Function]] = {_COPY: _copy, _COMBINE: _combine}

@@ -1,0 +1,81 @@
+"""All use of llvmlite, which is slow enough to load that only compiling imports this."""
+
+import ctypes
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+from llvmlite.binding import ffi
+
+from shardpass.codegen.llvm import Target, target_for
+
+VERSION = ".".join(map(str, llvm.llvm_version_info))
+
+
+class Processor(NamedTuple):
+    """In LLVM's terms."""
+
+    triple: str
+    name: str
+    features: str
+
+    @property
+    def target(self) -> Target:
+        return target_for(self.triple, {feature[1:] for feature in self.features.split(",") if feature[:1] == "+"})
+
+    def machine(self, optimise: bool) -> llvm.TargetMachine:
+        target = llvm.Target.from_triple(self.triple)
+        return target.create_target_machine(self.name, self.features, int(optimise), "pic", "small", jit=True)
+
+
+@functools.cache
+def host() -> Processor:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them everywhere; the processor's name then implies them
+        features = ""
+    return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+
+
+class Compilation:
+    """A parsed module, on its way to an object file."""
+
+    def __init__(self, text: str, processor: Processor, optimise: bool) -> None:
+        self._context, self._machine = llvm.create_context(), processor.machine(optimise)
+        self._module = llvm.parse_assembly(text, self._context)
+        self._module.triple, self._module.data_layout = processor.triple, str(self._machine.target_data)
+        self._error, self._buffer = ffi.OutputString(), None
+
+    def run(self) -> None:
+        """Does nearly all of the work, once, in a single call without the GIL.
+
+        llvmlite lets one thread at a time into LLVM. A module with a context and a machine of its own shares nothing,
+        so this goes past that lock, and several can run at once.
+        """
+        if self._buffer is None:
+            emit = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
+            self._buffer = emit(self._machine, self._module, True, self._error)
+
+    def finish(self) -> bytes:
+        self.run()
+        with self._context, self._module, self._machine, self._error:
+            if not self._buffer:
+                raise RuntimeError(str(self._error))
+            start, size = ffi.lib.LLVMPY_GetBufferStart(self._buffer), ffi.lib.LLVMPY_GetBufferSize(self._buffer)
+            content = ctypes.string_at(start, size)
+            ffi.lib.LLVMPY_DisposeMemoryBuffer(self._buffer)
+            return content
+
+
+class Code:
+    """Object files, linked into this process. They stay in memory as long as this does."""
+
+    def __init__(self, objects: Iterable[bytes], names: Sequence[str]) -> None:
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine(optimise=False))
+        for content in objects:
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
+        self._engine.finalize_object()
+        self.addresses = {name: self._engine.get_function_address(name) for name in names}
