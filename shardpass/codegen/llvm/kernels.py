@@ -15,9 +15,9 @@ from shardpass_dialects import kernel
 
 from . import tiles
 from .lanes import Address
-from .library import HOT_CYCLES, Library, Routine, Step
+from .library import Library, Routine, Step
 from .matmul import write_matmul
-from .planning import guess_extents
+from .planning import guess_extents, is_worth_optimising
 from .progressions import Progression, progression_of
 from .scalars import element_of
 from .values import Value
@@ -39,8 +39,8 @@ def write_kernel(definition: kernel.FuncOp, library: Library, threads: int = 1, 
     step = Step()
     blocks = _Blocks(nest, Vectorizer(definition, step.operands, library.target), library)
     blocks.write_share(step)
-    cycles = blocks.plan.cycles
-    return Routine(library.add(definition.sym_name.data, step, cycles * runs > HOT_CYCLES), cycles, blocks.count)
+    symbol = library.add(definition.sym_name.data, step, is_worth_optimising(nest.body.block, blocks.plan, runs))
+    return Routine(symbol, blocks.plan.cycles, blocks.count)
 
 
 class _Transposition(NamedTuple):

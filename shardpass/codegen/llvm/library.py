@@ -8,9 +8,6 @@ from .function import Function
 from .targets import Target
 from .values import I64, POINTER, Scalar, Value
 
-HOT_CYCLES = 200_000
-"""A function that takes fewer than these in a run of the program is compiled for compile time, not run time."""
-
 
 class Routine(NamedTuple):
     """A function that does one of several equal shares of some work. See `Step` for its parameters."""

@@ -14,8 +14,8 @@ from shardpass_dialects import kernel
 from . import blocking
 from .function import Function
 from .lanes import Address, Lanes
-from .library import HOT_CYCLES, Library, Routine
-from .planning import Plan, Planner
+from .library import Library, Routine
+from .planning import Plan, Planner, is_worth_optimising
 from .scalars import scalar_of
 from .targets import Target
 from .tiles import Tile
@@ -83,7 +83,9 @@ def write_matmul(
 
     def visitor(role: str, matrix: _Matrix, plan: Plan) -> str:
         function = _visit_rectangle(definition, matrix, plan._replace(lanes=min(plan.lanes, tile.lanes)), tile, target)
-        return library.add(f"{definition.sym_name.data}_{role}", function, plan.cycles * runs > HOT_CYCLES)
+        return library.add(
+            f"{definition.sym_name.data}_{role}", function, is_worth_optimising(matrix.block, plan, runs)
+        )
 
     functions = blocking.Functions(
         visitor("lhs", lhs, lhs_plan),

@@ -23,8 +23,9 @@ _CYCLES = {  # for one vector; other functions take 1
 }
 _GATHER_CYCLES, _SCATTER_CYCLES = 1.5, 3  # for each lane
 _LOOP_CYCLES = 1
+_HOT_CYCLES, _HOT_STREAM_CYCLES = 200_000, 5_000_000
 _CARRY_CYCLES = 6  # an iteration that waits for the one before takes at least these
-_SMALL_BODY = 24  # ops; the iterations of a longer body overlap well enough without wider vectors
+_WORTH_A_REGISTER = 1.15  # the gain that justifies a vector of several registers, which is more code to compile
 
 Loop = kernel.ParallelOp | kernel.ReduceOp | kernel.ForOp
 
@@ -38,6 +39,15 @@ class Plan(NamedTuple):
 def guess_extents(loop: Loop) -> list[int]:
     """With a guess for those that are symbolic."""
     return [extent if isinstance(extent, int) else _UNKNOWN_EXTENT for extent in loop.extents.data]
+
+
+def is_worth_optimising(block: Block, plan: Plan, runs: float) -> bool:
+    """Unoptimised code is ten times quicker to make, and keeps in memory what outlives an iteration.
+
+    That hardly slows a plain stream of vectors, but it does slow scalar code and loops that carry values.
+    """
+    is_stream = plan.lanes > 1 and not any(op.regions for op in block.ops)
+    return plan.cycles * runs > (_HOT_STREAM_CYCLES if is_stream else _HOT_CYCLES)
 
 
 def ops_within(block: Block) -> Iterator[Operation]:
@@ -69,13 +79,13 @@ class Planner:
             return Plan(math.inf, position, 1)
         natural = self._target.vector_bytes // max(map(_element_bytes, ops))
         waits = carries or any(isinstance(op, kernel.ReduceOp | kernel.ForOp) for op in ops)
-        widest = natural * 4 if waits and len(ops) <= _SMALL_BODY else natural
+        widest = natural * 4 if waits else natural
         best, lanes = Plan(math.inf, position, 1), min(widest, 1 << (extent - 1).bit_length())
         while lanes > 1:
             variation: dict[SSAValue, Progression | None] = {block.args[position]: Progression(1, lanes)}
             iterations = math.prod(extents) // extent * math.ceil(extent / lanes)
             cycles = iterations * self._iteration_cycles(block, variation, lanes, max(lanes // natural, 1), carries)
-            if cycles < best.cycles:
+            if cycles < best.cycles * (_WORTH_A_REGISTER if lanes >= natural else 1):
                 best = Plan(cycles, position, lanes)
             elif lanes < natural:
                 break

@@ -1,8 +1,10 @@
 """Compiles functions, through the disk cache, on the other cores while Python is still writing more."""
 
+import atexit
 import functools
 import os
 import threading
+import weakref
 from collections.abc import Sequence
 
 from shardpass.codegen.llvm.library import Definition, define, module_text
@@ -14,6 +16,7 @@ from .threads import HELPERS, usable_cores
 
 # Each module costs LLVM a few milliseconds. The first are small, so that other cores start early; later ones grow.
 _FIRST_MODULE_CHARACTERS, _LARGEST_MODULE_CHARACTERS = 3_000, 50_000
+_COLD_FACTOR = 4  # how much more unoptimised text is compiled in the same time
 
 
 class _Module:
@@ -24,14 +27,12 @@ class _Module:
         self.names = [definition.name for definition in definitions]
         self._key, self._lock = [llvm.VERSION, *llvm.host(), str(optimise), text], threading.Lock()
         self._state: bytes | llvm.Compilation = cache.read(self._key) or llvm.Compilation(text, llvm.host(), optimise)
-
-    def start(self) -> "_Module":
         if not isinstance(self._state, bytes) and usable_cores() > 1:
-            HELPERS.offer([self.compile_unless_taken], threads=usable_cores() - 1)
-        return self
+            _OFFERED.add(self)
+            HELPERS.offer([self.compile], threads=usable_cores() - 1)
 
-    def compile_unless_taken(self) -> None:
-        if self._lock.acquire(blocking=False):
+    def compile(self, wait: bool = False) -> None:
+        if self._lock.acquire(blocking=wait):
             try:
                 if not isinstance(self._state, bytes):
                     self._state.run()
@@ -46,14 +47,24 @@ class _Module:
             return self._state
 
 
+_OFFERED = weakref.WeakSet[_Module]()
+
+
+@atexit.register
+def _leave_llvm() -> None:
+    """No helper may be inside LLVM when the process destroys its globals, or copies its locks to a child."""
+    for module in _OFFERED.copy():
+        module.compile(wait=True)
+
+
+os.register_at_fork(before=_leave_llvm)
+
+
 @functools.cache
 def start_runtime() -> _Module:
     """The functions that every program has. Being first, this module also pays for LLVM's own start."""
     routines = scheduler.ROUTINES | transfers.ROUTINES
-    return _Module([define(name, write()) for name, write in routines.items()]).start()
-
-
-os.register_at_fork(after_in_child=start_runtime.cache_clear)  # the thread that holds its lock is not inherited
+    return _Module([define(name, write()) for name, write in routines.items()])
 
 
 class Compiler:
@@ -65,15 +76,15 @@ class Compiler:
     def add(self, definition: Definition) -> None:
         waiting = self._waiting[definition.is_hot]
         waiting.append(definition)
-        if sum(len(each.text) for each in waiting) >= self._enough * (1 if definition.is_hot else 4):
-            self._modules.append(_Module(waiting).start())
+        if sum(len(each.text) for each in waiting) >= self._enough * (1 if definition.is_hot else _COLD_FACTOR):
+            self._modules.append(_Module(waiting))
             self._enough = min(self._enough * 5 // 4, _LARGEST_MODULE_CHARACTERS)
             waiting.clear()
 
     def link(self) -> llvm.Code:
-        modules = self._modules + [_Module(waiting).start() for waiting in self._waiting.values() if waiting]
+        modules = self._modules + [_Module(waiting) for waiting in self._waiting.values() if waiting]
         for done, module in enumerate(reversed(modules)):  # the helpers work from the other end
             report(f"compiling kernels, part {done + 1} of {len(modules)}")
-            module.compile_unless_taken()
+            module.compile()
         names = [name for module in modules for name in module.names]
         return llvm.Code([module.object_file() for module in modules], names)
