@@ -60,7 +60,8 @@ class Grouping:
 
     def _place(self, op: Operation, position: int) -> None:
         if not all(map(is_tensor, op.results)) or not (isinstance(op, (*_FUSIBLE, *SCHEDULED)) or op.next_op is None):
-            raise error_at(op, f"{op.name} can be partitioned, but not compiled to kernels")
+            target = f" @{op.call_target_name.data}" if isinstance(op, hlo.CustomCallOp) else ""
+            raise error_at(op, f"{op.name}{target} can be partitioned, but not compiled to kernels")
         if not isinstance(op, _FUSIBLE) or is_literal(op) or regroups_bits(op):
             self._leave_outside(op, position, position)
         elif len(op.results) > 1 or isinstance(op, WRITERS):

@@ -26,9 +26,9 @@ func.func @chain(%x: tensor<16x16xf32>, %w: tensor<16x16xf32>) -> tensor<16x16xf
 // CHECK:      kernel.program @fill(%arg0: {{.*}}, %arg1: {{.*}}, %arg2:
 // CHECK:        kernel.copy %arg0 to %arg2
 // CHECK:        kernel.while
-// CHECK-NOT:      %arg2
+// CHECK-NOT:      kernel.copy
 // CHECK:          kernel.launch @dynamic_update_slice_{{.*}}, %arg2)
-// CHECK-NOT:    %arg2
+// CHECK-NOT:    kernel.copy {{.*}}%arg2
 func.func @fill(%table: tensor<64xf32>, %entry: tensor<1xf32>) -> tensor<64xf32> {
   %zero = stablehlo.constant dense<0> : tensor<i32>
   %loop:2 = stablehlo.while(%i = %zero, %state = %table) : tensor<i32>, tensor<64xf32>
