@@ -31,3 +31,10 @@ def test_narrowed_kernels_have_no_64_bit_arithmetic(name):
     opencl = render(module, OPENCL_C).text
     assert "(ui32)get_local_id(0)" in opencl
     assert all("_offset" in line for line in opencl.partition("__kernel")[2].splitlines() if "i64" in line)
+
+
+def test_no_variable_takes_the_name_of_a_type(opencl):
+    loop = "kernel.for (%j: i32 < 1) { kernel.store %x, %r0[%j] }\n"
+    body = f"%x = kernel.load %a0[0] : f32\n kernel.parallel () {{ {loop * 70} }}"
+    x = np.ones(1, np.float32)
+    assert opencl.run(CASES["vectors"]._replace(body=body, inputs=(x,), outputs=(x,)).text(), x) == (x,)

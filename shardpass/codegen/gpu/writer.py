@@ -54,6 +54,7 @@ class Writer:
         return self.scope(f"for ({counter_type(count)} {counter} = 0; {counter} < {count}; {counter}++)")
 
     def fresh(self, stem: str) -> str:
+        """No stem may be that of a type: `i` would come to `i32`."""
         return f"{stem}{next(self._counter)}"
 
     def let(self, type_: str, stem: str, expression: str) -> str:
@@ -167,7 +168,7 @@ def _if(writer: Writer, op: kernel.IfOp) -> None:
 def _nest(writer: Writer, variables: Sequence[SSAValue], extents: Sequence[str]) -> Iterator[None]:
     with contextlib.ExitStack() as scopes:
         for variable, extent in zip(variables, extents, strict=False):
-            name = writer.names[variable] = writer.fresh("i")
+            name = writer.names[variable] = writer.fresh("n")
             header = f"for ({scalar_of(variable).name} {name} = 0; {name} < {extent}; {name}++)"
             scopes.enter_context(writer.scope(header))
         yield

@@ -19,6 +19,9 @@ class GpuBackend(NamedTuple):
     """Also that of its extra, and of its driver's module."""
     language: Language
 
+    def warm_up(self) -> None:
+        """Nothing: a driver that fails to start must say so from `load`."""
+
     def load(self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None) -> GpuExecutable:
         driver = self._driver()
         with driver.reporting_errors():

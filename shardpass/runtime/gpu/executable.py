@@ -68,7 +68,7 @@ class GpuExecutable:
             if size > gpu.memory_bytes:
                 raise Error(f"the program needs {format_size(size)} of memory on one GPU, and found {gpu.describe()}")
 
-    def upload(self, shard: np.ndarray, devices: Sequence[int]) -> list[Shard]:
+    def upload(self, shard: np.ndarray, devices: Sequence[int], borrow: bool = False) -> list[Shard]:
         data = np.ascontiguousarray(shard)
         with self._driver.reporting_errors():
             spans = {gpu: _resident(gpu, data) for gpu in {self._gpus[device] for device in devices}}
