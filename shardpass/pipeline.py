@@ -21,6 +21,7 @@ from shardpass.text.parser import new_context
 from shardpass_dialects.spelling import did_you_mean
 
 Passes = str | ModulePass | Iterable[str | ModulePass]
+AfterEach = Callable[[ModulePass, float], None]
 
 _NESTING = re.compile(r"\s*(?:builtin\.module|func\.func|any)\s*\(")
 _PASS = re.compile(r"\s*([\w-]+)\s*(?:\{([^{}]*)\})?\s*")
@@ -113,13 +114,22 @@ def _verify_after(module: ModuleOp, passes: list[ModulePass]) -> None:
         raise Error(f"{error}\nnote: the module was valid before {names}") from None
 
 
-def apply(
-    module: ModuleOp,
-    passes: Passes,
-    *,
-    verify_each: bool = False,
-    after_each: Callable[[ModulePass, float], None] | None = None,
+def run_passes(
+    module: ModuleOp, passes: Passes, *, verify_each: bool = False, after_each: AfterEach | None = None
 ) -> None:
+    """`apply`, for a module that is known to be valid and will not be shown: it verifies only when asked."""
+    context, verify_each = new_context(), verify_each or os.environ.get("SHARDPASS_VERIFY_EACH") == "1"
+    with paused_garbage_collector():
+        for stage in _stages(passes_in(passes)):
+            start = time.perf_counter()
+            stage.apply(context, module)
+            if after_each:
+                after_each(stage, time.perf_counter() - start)
+            if verify_each:
+                _verify_after(module, [stage])
+
+
+def apply(module: ModuleOp, passes: Passes, *, verify_each: bool = False, after_each: AfterEach | None = None) -> None:
     """Runs passes on `module` in place. It is verified before the first and after the last.
 
     Args:
@@ -129,16 +139,8 @@ def apply(
     """
     if not isinstance(module, ModuleOp):
         raise Error(f"error: passes run on what shardpass.parse returns, not on a {type(module).__name__}")
-    stages, context = list(_stages(passes_in(passes))), new_context()
-    verify_each = verify_each or os.environ.get("SHARDPASS_VERIFY_EACH") == "1"
+    found = passes_in(passes)
     with paused_garbage_collector():
         verify(module)
-        for stage in stages:
-            start = time.perf_counter()
-            stage.apply(context, module)
-            if after_each:
-                after_each(stage, time.perf_counter() - start)
-            if verify_each:
-                _verify_after(module, [stage])
-        if stages and not verify_each:
-            _verify_after(module, stages)
+        run_passes(module, found, verify_each=verify_each, after_each=after_each)
+        _verify_after(module, found)

@@ -38,21 +38,21 @@ def _rounded(values: NDArray[np.float64], element: Element) -> NDArray[Any]:
         return (toward_zero | inexact).view(np.float32).astype(element.dtype)
 
 
-def integer_value(numeral: str, element_name: str, bits: int, is_unsigned: bool) -> int:
+def integer_value(numeral: str, bits: int, is_unsigned: bool) -> int:
     """A signless type takes both the signed and the unsigned reading of its bits."""
     if bits == 1 and numeral in ("true", "false"):
         return int(numeral == "true")
     if not _INTEGER.fullmatch(numeral):
-        raise NumeralError(f"expected an integer of type {element_name}, found '{numeral[:40]}'")
+        raise NumeralError(f"expected an integer, found '{numeral[:40]}'")
     value = int(numeral, 16 if "x" in numeral else 10)
     if not (0 if is_unsigned else -(2**bits // 2)) <= value < 2**bits:
-        raise NumeralError(f"{numeral} does not fit in {element_name}")
+        raise NumeralError(f"{numeral} does not fit in {'u' * is_unsigned}i{bits}")
     return value
 
 
 def _float_bits(numeral: str, element: Element) -> int:
     if numeral.startswith("0x"):
-        return integer_value(numeral, element.name, element.bits, is_unsigned=True)
+        return integer_value(numeral, element.bits, is_unsigned=True)
     hint = f"; write {numeral}.0" if numeral.lstrip("-").isdigit() else ""
     raise NumeralError(f"expected a float of type {element}, found '{numeral[:40]}'{hint}")
 
@@ -62,7 +62,7 @@ def raw_elements(numerals: Sequence[str], element: Element) -> bytes:
     element = part_of(element)
     if element.kind is not Kind.FLOAT:
         mask, is_unsigned = 2**element.bits - 1, element.kind is Kind.UNSIGNED
-        values = [integer_value(numeral, element.name, element.bits, is_unsigned) & mask for numeral in numerals]
+        values = [integer_value(numeral, element.bits, is_unsigned) & mask for numeral in numerals]
         return np.array(values, _storage(element)).tobytes()
     as_bits = {
         index: _float_bits(numeral, element)

@@ -18,7 +18,7 @@ from shardpass.text.lexer import STRING
 from shardpass.text.locations import RangeLocation
 from shardpass.text.type_parser import TypeParser
 from shardpass_dialects.dense import DenseAttr, ResourceAttr
-from shardpass_dialects.elements import BY_TYPE, F64, I64
+from shardpass_dialects.elements import BY_NAME, BY_TYPE, F64, I64
 from shardpass_dialects.numerals import NumeralError, integer_value, raw_elements
 from shardpass_dialects.spelling import read_int, read_list
 from shardpass_dialects.tensors import TensorInfo, info_of_type, int_attr, ints_attr, is_static
@@ -26,6 +26,7 @@ from shardpass_dialects.tensors import TensorInfo, info_of_type, int_attr, ints_
 _DENSE_BODY = re.compile(rf'\s*+({STRING})\s*+>|((?:[^>/"]++|//[^\n]*+)*+)>')
 _UNIT = builtin.UnitAttr()
 _BOOLEANS = {word: builtin.BoolAttr.from_bool(word == "true") for word in ("true", "false")}
+_ARRAY_ELEMENTS = [BY_NAME[name].type for name in ("i64", "i32", "i1", "i8", "i16", "f32", "f64")]
 _ALIGNMENT_BYTES = 4
 """A resource's blob starts with its alignment."""
 
@@ -120,7 +121,7 @@ class AttributeParser(TypeParser):
         self.take()
         with self.in_angle_brackets():
             type_: Any = self.parse_type()
-            if str(type_) not in ("i1", "i8", "i16", "i32", "i64", "f32", "f64"):
+            if type_ not in _ARRAY_ELEMENTS:
                 raise NumeralError(f"arrays of {type_} are not supported")
             has_values = self.parse_optional_characters(":")
             numerals = self.parse_comma_separated_list(self.Delimiter.NONE, self._take_numeral) if has_values else []
@@ -241,11 +242,12 @@ class AttributeParser(TypeParser):
 
 
 def _value_of(numeral: str, type_: Attribute) -> int | float:
-    if isinstance(type_, builtin.IndexType | builtin.IntegerType):
-        bits = type_.bitwidth if isinstance(type_, builtin.IntegerType) else 64
-        name = f"i{bits}" if type_ is I64.type else str(type_)
-        value = integer_value(numeral, name, bits, is_unsigned=name.startswith("u"))
-        return value - 2**bits if bits and value >= 2 ** (bits - 1) and not name.startswith("u") else value
+    if isinstance(type_, builtin.IndexType):
+        type_ = I64.type
+    if isinstance(type_, builtin.IntegerType):
+        bits, is_unsigned = type_.bitwidth, type_.signedness.data is builtin.Signedness.UNSIGNED
+        value = integer_value(numeral, bits, is_unsigned)
+        return value - 2**bits if value and value >= 2 ** (bits - 1) and not is_unsigned else value
     element = BY_TYPE.get(type_)
     if element is None or not isinstance(type_, builtin.AnyFloat):
         raise NumeralError(f"numbers of type {type_} are not supported")

@@ -1,11 +1,21 @@
-"""Real programs repeat a few hundred lines with other value names. This parses each such line once."""
+"""Real programs repeat a few hundred lines with other value names. This lets the parser read each such line once."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.ir import Attribute, Operation
+from xdsl.dialects.func import CallOp, ReturnOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.parser import UnresolvedOperand
 
+from shardpass.text import fast
 from shardpass.text.lexer import BLANK, SUFFIX
+from shardpass.text.locations import TextLocation
+from shardpass.text.source import Source
+from shardpass_dialects.operation import Op
+
+REPEATABLE = (Op, CallOp, ReturnOp)
+"""Ops whose text says all about them, and has their operands in order. Other dialects make no such promise."""
 
 _NAME = re.compile(rf"%({SUFFIX})")
 _LOCATION_ALIAS = re.compile(rf"(#{SUFFIX})\)")
@@ -19,32 +29,78 @@ class Line(NamedTuple):
     """The text between the names."""
     names: list[str]
     location_alias: str | None
+    start: int
     end: int
     next_start: int
 
 
-class Model(NamedTuple):
+class _Model(NamedTuple):
     """The op that a form stood for, when it was first seen."""
 
     op: Operation
-    operand_indices: tuple[int, ...]
-    """For each operand, the number after `#`."""
+    operands: list[tuple[int, Attribute]]
+    """For each operand, the number after `#`, and its type."""
     name_offset: int
     """From the start of the line to the op's name, less the length of the result's name."""
     written_location: Attribute | str | None
     """A `loc(...)` that is part of the form."""
 
 
-def line_at(text: str, start: int) -> Line | None:
-    """The rest of the line, unless it is too long to be worth keeping or may not be a whole op."""
-    end = text.find("\n", start, start + _LONGEST)
-    gap = _UP_TO_NEXT_OP.match(text, end) if end >= 0 else None
-    if gap is None:
-        return None
-    line, alias = text[start:end], None
-    if line.endswith(")"):
-        head, _, tail = line.rpartition(" loc(")
-        if head and (match := _LOCATION_ALIAS.fullmatch(tail)):
-            line, alias = head, match[1]
-    parts = _NAME.split(line)
-    return Line(tuple(parts[::2]), parts[1::2], alias, end, gap.end())
+class LineCache:
+    def __init__(self, source: Source, values: dict[str, tuple[SSAValue, ...]]) -> None:
+        """`values` is the parser's table of the names in scope."""
+        self._source, self._values = source, values
+        self._models: dict[tuple[str, ...], _Model] = {}
+
+    def line_at(self, start: int) -> Line | None:
+        """The rest of the line, unless it is too long to be worth keeping or may not be a whole op."""
+        text = self._source.text
+        end = text.find("\n", start, start + _LONGEST)
+        gap = _UP_TO_NEXT_OP.match(text, end) if end >= 0 else None
+        if gap is None:
+            return None
+        line, alias = text[start:end], None
+        if line.endswith(")"):
+            head, _, tail = line.rpartition(" loc(")
+            if head and (match := _LOCATION_ALIAS.fullmatch(tail)):
+                line, alias = head, match[1]
+        parts = _NAME.split(line)
+        return Line(tuple(parts[::2]), parts[1::2], alias, start, end, gap.end())
+
+    def remember(self, line: Line, op: Operation, operands: Sequence[UnresolvedOperand], end: int) -> None:
+        """`op` was parsed from the start of `line` up to `end`, and `operands` are all that it or its regions named."""
+        is_whole_line = end <= line.end and not self._source.text[end : line.end].strip()
+        if not (is_whole_line and isinstance(op, REPEATABLE) and line.names):
+            return
+        # Each name in the line must be the results' or an operand's: none from a string, or from inside a region.
+        result_names = line.names[:1] if op.results else []
+        names = result_names + [operand.operand_name for operand in operands]
+        if names == line.names and len(operands) == len(op.operands) and bool(op.results) == (line.form[0] == ""):
+            at = op.location
+            assert isinstance(at, TextLocation)
+            slots = [(name.index, value.type) for name, value in zip(operands, op.operands, strict=True)]
+            offset = at.offset - line.start - len("".join(result_names))
+            self._models[line.form] = _Model(op, slots, offset, None if line.location_alias else at.written)
+
+    def repeat(self, line: Line) -> Operation | None:
+        """The line's op, with its results defined.
+
+        None if the form is new or the line has a mistake, which the parser will then describe.
+        """
+        model, values, operands = self._models.get(line.form), self._values, []
+        if model is None:
+            return None
+        result_name = line.names[0] if model.op.results else ""
+        if result_name in values or (line.location_alias and model.written_location):
+            return None
+        for name, (index, type_) in zip(line.names[bool(result_name) :], model.operands, strict=True):
+            group = values.get(name, ())
+            if index >= len(group) or group[index].type is not type_:
+                return None
+            operands.append(group[index])
+        offset = line.start + len(result_name) + model.name_offset
+        location = TextLocation(self._source, offset, line.location_alias or model.written_location)
+        op = fast.copy_of(model.op, operands, location)
+        if result_name:
+            values[result_name] = tuple(op.results)
+        return op

@@ -3,15 +3,15 @@
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
-from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from shardpass.text import fast
 from shardpass.text.attribute_printer import AttributePrinter
 from shardpass.text.functions import SYNTAX
+from shardpass.text.line_cache import REPEATABLE
 from shardpass.text.names import names_in
-from shardpass_dialects.operation import Op
 from shardpass_dialects.spelling import spell_name, spell_string
 from shardpass_dialects.syntax import print_arguments
 
@@ -90,7 +90,7 @@ class ModulePrinter(AttributePrinter):
             first, *others = [names[result] for result in op.results]
             bound = f"{first[:-2]}:{len(op.results)}" if first.endswith("#0") else ", ".join([first, *others])
             self.parts.append(f"{bound} = ")
-        if op.regions or not isinstance(op, Op | CallOp | ReturnOp):
+        if op.regions or not isinstance(op, REPEATABLE):
             self._print_from_name(op)
         else:
             operands = tuple([names.get(operand, _UNKNOWN_VALUE) for operand in fast.operands_of(op)])

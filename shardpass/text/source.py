@@ -94,7 +94,7 @@ def read_source(given: Any, name: str | None = None) -> Source:
     if isinstance(given, bytes | bytearray | memoryview):
         given = _decode(bytes(given), name)
     if not isinstance(given, str):
-        raise Error(f"error: cannot read a {type(given).__name__}; {_HOW_TO_EXPORT}")
+        raise Error(f"error: cannot read a value of type {type(given).__name__}; {_HOW_TO_EXPORT}")
     for signature, message in _OTHER_FORMATS:
         if signature.match(given):
             raise Error.at(Place(name, 1, 1), message)

@@ -8,8 +8,9 @@ from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, r
 
 from shardpass_dialects.elements import I32
 from shardpass_dialects.operation import BOOL, INT, INTS, CustomOp, Op
-from shardpass_dialects.rules import INTEGERS, require_dims, require_kind, require_shape, require_tensor
+from shardpass_dialects.rules import INTEGERS, require_count, require_dims, require_kind, require_shape, require_tensor
 from shardpass_dialects.stablehlo.attributes import ConvDimensionNumbersAttr, GatherDimensionNumbersAttr
+from shardpass_dialects.stablehlo.indexing import check_indexing
 from shardpass_dialects.stablehlo.linear_algebra import PRECISIONS
 from shardpass_dialects.stablehlo.movement import check_broadcast, check_reshape
 from shardpass_dialects.syntax import INT_LIST, INTEGER, prop, usual
@@ -23,6 +24,11 @@ def _check_sizes(of: SSAValue, *vectors: SSAValue) -> None:
         require_shape("a vector of sizes", vector, [len(shape_of(of))])
 
 
+def _check_result(result: SSAValue, operand: SSAValue, rank: int) -> None:
+    require_count("the result's dimensions", shape_of(result), rank)
+    require_tensor("the result", result, shape_of(result), element_of(operand))
+
+
 @irdl_op_definition
 class DynamicIotaOp(CustomOp):
     name = "stablehlo.dynamic_iota"
@@ -34,7 +40,7 @@ class DynamicIotaOp(CustomOp):
     SYNTAX: ClassVar = usual(prop(", dim = ", "iota_dimension", INTEGER))
 
     def check(self) -> None:
-        _check_sizes(self.result, self.output_shape)
+        require_kind("the shape", self.output_shape, INTEGERS)
         require_dims("dim", [self.iota_dimension.value.data], len(shape_of(self.result)))
 
 
@@ -87,6 +93,7 @@ class DynamicPadOp(CustomOp):
     def check(self) -> None:
         require_tensor("the padding value", self.padding_value, (), element_of(self.operand))
         _check_sizes(self.operand, *self.operands[2:])
+        _check_result(self.result, self.operand, len(shape_of(self.operand)))
 
 
 @irdl_op_definition
@@ -103,6 +110,7 @@ class RealDynamicSliceOp(CustomOp):
 
     def check(self) -> None:
         _check_sizes(self.operand, *self.operands[1:])
+        _check_result(self.result, self.operand, len(shape_of(self.operand)))
 
 
 @irdl_op_definition
@@ -119,6 +127,7 @@ class SetDimensionSizeOp(CustomOp):
     def check(self) -> None:
         require_tensor("the size", self.size, (), I32)
         require_dims("dim", [self.dimension.value.data], len(shape_of(self.operand)))
+        _check_result(self.result, self.operand, len(shape_of(self.operand)))
 
 
 @irdl_op_definition
@@ -133,7 +142,8 @@ class DynamicGatherOp(Op):
     indices_are_sorted = opt_prop_def(BOOL)
 
     def check(self) -> None:
-        require_kind("the indices", self.start_indices, INTEGERS)
+        batch, kept = check_indexing(shape_of(self.operand), self.start_indices, self.dimension_numbers.data)
+        _check_result(self.result, self.operand, len(batch) + len(kept))
         _check_sizes(self.operand, self.slice_sizes)
 
 

@@ -21,6 +21,7 @@ from shardpass_dialects.operation import BOOL, CustomOp, Op
 from shardpass_dialects.rules import require, require_types, returned
 from shardpass_dialects.stablehlo.attributes import ChannelHandleAttr, FutureType, TokenType
 from shardpass_dialects.syntax import ONE_TYPE, usual
+from shardpass_dialects.tensors import is_tensor
 
 
 def _require_tokens(what: str, values: Sequence[SSAValue]) -> None:
@@ -55,6 +56,7 @@ class _TransferOp(Op):
     def check(self) -> None:
         _require_tokens("the last operand", self.operands[-1:])
         _require_tokens("the last result", self.results[-1:])
+        require(all(map(is_tensor, (*self.operands[:-1], *self.results[:-1]))), "can transfer only tensors")
 
 
 @irdl_op_definition
@@ -82,10 +84,19 @@ class _ChannelOp(_TransferOp):
     is_host_transfer = opt_prop_def(BOOL)
     source_target_pairs = opt_prop_def(DenseAttr)
 
+    HOST_CHANNEL_TYPE: ClassVar[int]
+
+    def check(self) -> None:
+        super().check()
+        if self.is_host_transfer is not None and self.is_host_transfer.value.data:
+            expected = self.HOST_CHANNEL_TYPE
+            require(self.channel_handle.data.type == expected, f"a host transfer needs a channel of type {expected}")
+
 
 @irdl_op_definition
 class SendOp(_ChannelOp):
     name = "stablehlo.send"
+    HOST_CHANNEL_TYPE: ClassVar = 2
 
     inputs = var_operand_def()
     token = operand_def()
@@ -95,6 +106,7 @@ class SendOp(_ChannelOp):
 @irdl_op_definition
 class RecvOp(_ChannelOp):
     name = "stablehlo.recv"
+    HOST_CHANNEL_TYPE: ClassVar = 3
 
     token = operand_def()
     outputs = var_result_def()

@@ -88,7 +88,7 @@ class DynamicUpdateSliceOp(CustomOp):
         require_like("the result", self.result, self.operand)
 
 
-def _check_indexing(
+def check_indexing(
     operand: Shape, indices: SSAValue, numbers: GatherDimensionNumbers | ScatterDimensionNumbers
 ) -> tuple[Shape, list[int]]:
     """What gather and scatter share. Returns the shape of the batch of indices, and the operand's window dimensions."""
@@ -134,7 +134,7 @@ class GatherOp(Op):
 
     def check(self) -> None:
         (shape, element), numbers, sizes = info_of(self.operand), self.dimension_numbers.data, ints(self.slice_sizes)
-        batch, kept = _check_indexing(shape, self.start_indices, numbers)
+        batch, kept = check_indexing(shape, self.start_indices, numbers)
         _check_window("the slice", sizes, shape)
         dropped = [size for dim, size in enumerate(sizes) if dim not in kept]
         require(max(dropped, default=1) <= 1, "slice_sizes must be at most 1 in collapsed and batching dimensions")
@@ -159,7 +159,7 @@ class ScatterOp(Op):
     def check(self) -> None:
         require(self.inputs, "needs at least one input")
         shape, sizes, numbers = shape_of(self.inputs[0]), shape_of(self.updates[0]), self.scatter_dimension_numbers.data
-        batch, kept = _check_indexing(shape, self.scatter_indices, numbers)
+        batch, kept = check_indexing(shape, self.scatter_indices, numbers)
         require_count("the dimensions of an update", sizes, len(batch) + len(kept))
         window = [sizes[dim] for dim in numbers.update_window_dims]
         _check_window("the update window", window, tuple(shape[dim] for dim in kept))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import FloatAttr
+from xdsl.dialects.builtin import Float32Type, FloatAttr
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def
 
@@ -12,7 +12,7 @@ from shardpass_dialects.tensors import info_of
 
 
 class _BatchNormOp(Op):
-    epsilon = prop_def(FloatAttr)
+    epsilon = prop_def(FloatAttr[Float32Type])
     feature_index = prop_def(INT)
 
     def check_types(self, whole: Sequence[SSAValue], per_feature: Sequence[SSAValue]) -> None:

@@ -20,6 +20,8 @@ from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.elements import INDEX
 from shardpass_dialects.operation import BOOL, INT32, CustomOp
 from shardpass_dialects.rules import (
+    BITS,
+    FLOATS,
     INTEGERS,
     require,
     require_count,
@@ -103,6 +105,7 @@ class RngOp(CustomOp):
     def check(self) -> None:
         for parameter in (self.a, self.b):
             require_tensor("each parameter", parameter, (), element_of(self.result))
+        require_kind("the result", self.result, FLOATS if self.rng_distribution.data == "NORMAL" else BITS + FLOATS)
         require_kind("the shape", self.shape, INTEGERS)
         require_shape("the shape", self.shape, [len(shape_of(self.result))])
 
