@@ -24,6 +24,7 @@ from shardpass.runtime.preparation import find_entry, prepare, signature_of, sta
 from shardpass.sharding.layout import axis_names, crossed_axes
 from shardpass.text import parse, refuse_dynamic_shapes, to_text
 from shardpass.text.diagnostics import Error, collected_diagnostics, error_at
+from shardpass.text.fast import paused_garbage_collector
 from shardpass.text.source import read_source
 from shardpass_dialects import kernel, sdy
 from shardpass_dialects.tensors import info_of
@@ -41,7 +42,7 @@ def explain(source: Any, entry: str = "main") -> Report:
     origins = Origins(module, read.name, entry)
     prepare(module, entry, Stage.GLOBAL)
     refuse_dynamic_shapes(module)
-    with collected_diagnostics():  # the remarks of the passes say what the report says
+    with paused_garbage_collector(), collected_diagnostics():  # the passes remark on what the report says
         values = _partition(module, origins) if stage_of(module) is Stage.GLOBAL else ()
         inline_calls(module)
         function, devices = functions_of(module)[entry], signature_of(module, entry).device_count
@@ -74,7 +75,7 @@ def _collective(run: work.Run, origins: Origins, meshes: list[sdy.Mesh]) -> Coll
         trips=run.trips,
         trips_known=run.trips_known,
         reason=reason_of(op.location) or "the program itself asks for it",
-        origin=origins.of(op),
+        origin=origins.of_collective(op),
     )
 
 

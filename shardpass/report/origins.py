@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
 
 from shardpass.report.model import Origin
 from shardpass.rewriting.editing import blocks_in, ops_in
@@ -76,6 +76,13 @@ class Origins:
 
     def of(self, op: Operation) -> Origin:
         return self.find(op) or self._whole_file
+
+    def of_collective(self, op: Operation) -> Origin:
+        """A return has no line in the Python source, so a collective made for one is put down to what it returns."""
+        maker = op
+        while self.of(maker).op.endswith(".return") and maker.operands and isinstance(maker.operands[0], OpResult):
+            maker = maker.operands[0].op
+        return self.find(maker) or self.of(op)
 
     def named_tensors(self, op: Operation) -> Iterator[tuple[int, SSAValue, str, Origin]]:
         """`tensors_of(op)` with their names and origins, if `op` is an op of the input or a copy of one."""

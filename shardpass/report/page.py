@@ -33,7 +33,7 @@ def to_html(report: Report) -> str:
         totals="".join(totals),
         notes="".join(_escaped("p", note) for note in (*wording.caveats(report), *wide)),
         curve=_curve(report.memory),
-        collectives="".join(map(_group_row, report.groups)) or '<tr><td colspan="8">None.</td></tr>',
+        collectives="".join(map(_group_row, report.groups)) or '<tr><td colspan="7">None.</td></tr>',
         listing="\n".join(_listing(report)),
         data=json.dumps(_script_data(report), separators=(",", ":")).replace("<", "\\u003c"),
         style=style,
@@ -75,8 +75,7 @@ def _group_row(group: Group) -> str:
         _tag("td", _escaped("span", first.kind, class_=f"kind {first.kind}")),
         _escaped("td", ", ".join(first.axes)),
         _escaped("td", first.operand),
-        _tag("td", where),
-        _escaped("td", first.reason, class_="why"),
+        _tag("td", _escaped("div", first.reason), where, class_="why"),
     )
 
 
@@ -115,7 +114,7 @@ def _listing(report: Report) -> Iterator[str]:
         sharding = f"{len(found)} values" if len(found) > 1 else "".join(found)
         badges = (_escaped("span", kind, class_=f"kind {kind}") for kind in kinds.get(number, ()))
         code = line if len(line) <= _MAX_LINE_LENGTH else line[:_MAX_LINE_LENGTH] + "…"
-        cells = _escaped("i", str(number)), _escaped("em", sharding), *badges, _escaped("code", code)
+        cells = _escaped("i", str(number)), _escaped("em", sharding), *badges, _escaped("code", code.removeprefix("    "))
         yield _tag("div", *cells, id=f"L{number}")
 
 

@@ -18,7 +18,7 @@ class Picture(NamedTuple):
     """The last dimension that is sharded runs across, unless it is the first. The others run down."""
 
     rows: tuple[str, ...]
-    """The index ranges of each row, such as `0:4, :`."""
+    """The index ranges of each row, such as `[0:4, :, *]`, where `*` is the dimension that runs across."""
     columns: tuple[str, ...]
     devices: tuple[tuple[tuple[int, ...], ...], ...]
     """For each row and column, the devices that hold that block."""
@@ -34,7 +34,7 @@ def picture_of(layout: Layout, shape: Shape, device_count: int) -> Picture:
 
     def span(dim: int, block: int) -> str:
         start, stop = (min(index * local[dim], shape[dim]) for index in (block, block + 1))
-        return f"{start}:{stop}"
+        return f"{start}:{stop}" if counts[dim] > 1 else ":"
 
     def row_label(blocks: tuple[int, ...]) -> str:
         spans = {dim: span(dim, block) for dim, block in zip(down, blocks, strict=True)}

@@ -60,7 +60,7 @@ class ValueTracker:
         annotation, crossed = self._annotation(origin.trail.source), origin.trail.op
         source = origin.came_from and self._names.get(origin.came_from)
         if crossed is None:
-            explanation = f"has it from the annotation on {annotation}"
+            explanation = f"is annotated so, by {annotation}"
         else:
             explanation = f"takes it from {source or annotation}, through {self._origins.of(crossed).op}"
         return Cause(origin.dim, describe_axes([origin.axis], mesh), explanation, annotation, source)

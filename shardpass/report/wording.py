@@ -4,6 +4,7 @@ from shardpass.report.model import Collective, Origin, Report, Value
 from shardpass.sharding.layout import describe
 from shardpass_dialects.tensors import Shape
 
+_MEMORY_PARTS = ("arguments", "results", "constants", "temporaries")
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 
 
@@ -33,9 +34,10 @@ def trips(collective: Collective) -> str:
 def totals(report: Report) -> list[tuple[str, str, str]]:
     """Rows of name, figure and detail."""
     memory = report.memory
-    parts = ", ".join(f"{name} {size(getattr(memory, name))}" for name in memory._fields[:4])
+    parts = ", ".join(f"{name} {size(getattr(memory, name))}" for name in _MEMORY_PARTS if getattr(memory, name))
+    sent = f"{round(report.bytes_per_device, 2):,} bytes in {counted(len(report.collectives), 'collective')}"
     return [
-        ("Bytes sent", size(report.bytes_per_device), f"in {counted(len(report.collectives), 'collective')}"),
+        ("Bytes sent", size(report.bytes_per_device), sent),
         ("Peak memory", size(memory.peak), parts),
         ("Multiply-adds", f"{report.multiply_adds_per_device:,}", "in matrix products and convolutions"),
         (
