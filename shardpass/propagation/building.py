@@ -14,7 +14,7 @@ from xdsl.traits import IsTerminator
 from shardpass.propagation.attributes import rank_of, unsharded
 from shardpass.propagation.calls import check_calls, entry_functions
 from shardpass.propagation.data_flow import EDGES, Edge, owner_of
-from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node
+from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node, Role
 from shardpass.propagation.groups import group_numbers, says_something
 from shardpass.propagation.manual import inner_sharding
 from shardpass.propagation.schedule import is_elementwise, schedule_of
@@ -26,6 +26,7 @@ from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.memo import by_identity
 from shardpass_dialects.sdy import OpShardingRule
+from shardpass_dialects.tensors import is_static
 
 
 @functools.cache
@@ -58,8 +59,9 @@ class _Builder:
             instance.results.append(tensor := self._new_tensor())
             if sharding := sdy.result_sharding(function, index):
                 self.graph.annotations[tensor] = Annotation(sharding, (function, index))
-            edge = Node(terminator, [instance.tensors[value], tensor], _identity(rank_of(value), 1), is_edge=True)
-            self.graph.returns.append(edge)
+            edge = Node(terminator, [instance.tensors[value], tensor], _identity(rank_of(value), 1), role=Role.RETURN)
+            if is_static(value.type):
+                self.graph.returns.append(edge)
         self.graph.entries.append(instance)
 
     def _new_tensor(self) -> int:
@@ -102,7 +104,9 @@ class _Builder:
             self._add_call(op, callee, instance)
         elif isinstance(op, sdy.PropagationBarrierOp):
             tied = [instance.tensors[op.input], instance.tensors[op.result]]
-            self.graph.nodes.append(Node(op, tied, _identity(rank_of(op.input), 1), schedule_of(op), True, True))
+            self.graph.nodes.append(
+                Node(op, tied, _identity(rank_of(op.input), 1), schedule_of(op), True, Role.BARRIER)
+            )
         elif isinstance(op, sdy.CollectiveOp):
             self._hold_operand(op, instance)
         elif not op.name.startswith("sdy.") and not op.has_trait(IsTerminator, value_if_unregistered=False):
@@ -139,7 +143,8 @@ class _Builder:
                 boundary = Boundary(op.manual_axes.data, None if owner.owner is op else sdy.sharding_of(owner))
             tied = [*(source.tensors[value] for value in sources), target.tensors[owner]]
             rule = _identity(rank_of(owner), len(sources))
-            self.graph.nodes.append(Node(op, tied, rule, is_edge=True, boundary=boundary))
+            role = Role.ENTRANCE if owner.owner is not op else Role.EXIT if source is target else Role.RETURN
+            self.graph.nodes.append(Node(op, tied, rule, role=role, boundary=boundary))
 
     def _add_call(self, op: Operation, function: FuncOp, caller: Instance) -> None:
         if self._shared is not None and function in self._shared:

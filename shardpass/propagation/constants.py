@@ -14,17 +14,19 @@ from shardpass.propagation.schedule import is_elementwise
 from shardpass.rewriting.cleanup import form_of
 from shardpass.rewriting.editing import copy_op, ops_in, replace
 from shardpass.rewriting.inlining import functions_of
-from shardpass_dialects import sdy
+from shardpass_dialects import chlo, sdy
 from shardpass_dialects import stablehlo as hlo
 
-_SOURCES = (hlo.ConstantOp, sdy.ConstantOp, hlo.IotaOp)
-_MOVES = (hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp)
+_SOURCES = (hlo.ConstantOp, sdy.ConstantOp, hlo.IotaOp, chlo.ConstantOp)
+_MOVES = (hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp, sdy.ReshardOp)
 
 
 def _is_cheap(op: Operation, cheap_functions: set[str]) -> bool:
     if type(op) is CallOp:
         return op.callee.root_reference.data in cheap_functions
-    return type(op) in _SOURCES or type(op) in _MOVES or (is_elementwise(op) and not op.name.startswith("sdy."))
+    return (
+        type(op) in _SOURCES or type(op) in _MOVES or (is_elementwise(op) and type(op) is not sdy.ShardingConstraintOp)
+    )
 
 
 def _cheap_functions(module: ModuleOp) -> set[str]:

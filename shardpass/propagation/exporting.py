@@ -17,7 +17,7 @@ from shardpass.rewriting.editing import erase, ops_in, returned_by
 from shardpass.sharding.projection import split_dividing
 from shardpass_dialects import sdy
 from shardpass_dialects.sdy import DimensionSharding, Mesh, TensorSharding
-from shardpass_dialects.tensors import shape_of
+from shardpass_dialects.tensors import is_static, shape_of
 
 
 def _even(sharding: TensorSharding, value: SSAValue, meshes: Mapping[str, Mesh], is_entry: bool) -> TensorSharding:
@@ -25,7 +25,7 @@ def _even(sharding: TensorSharding, value: SSAValue, meshes: Mapping[str, Mesh],
 
     At an entry function inferred sub-axes go too, since frameworks such as JAX cannot express them.
     """
-    if not sharding.dims:
+    if not sharding.dims or not is_static(value.type):
         return sharding
     state = state_of(sharding, meshes)
     dims = []

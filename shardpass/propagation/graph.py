@@ -1,5 +1,6 @@
 """The module as propagation sees it: numbered tensors, and nodes that tie them together by rules."""
 
+import enum
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +20,18 @@ class Boundary(NamedTuple):
     """None on the way out."""
 
 
+class Role(enum.Enum):
+    OP = enum.auto()
+    """An op with a rule."""
+    BARRIER = enum.auto()
+    ENTRANCE = enum.auto()
+    """An edge from an operand to an argument of a body."""
+    EXIT = enum.auto()
+    """An edge to a result of a loop, a branch or a computation."""
+    RETURN = enum.auto()
+    """An edge from a value that a function returns."""
+
+
 class Node(NamedTuple):
     op: Operation
     tensors: list[int]
@@ -26,7 +39,7 @@ class Node(NamedTuple):
     rule: OpShardingRule
     schedule: Schedule = ALWAYS
     is_elementwise: bool = False
-    is_edge: bool = False
+    role: Role = Role.OP
     boundary: Boundary | None = None
 
 

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.propagation.attributes import annotating, interpose, rank_of, set_result_shardings, unsharded
+from shardpass.propagation.attributes import annotating, interpose, set_result_shardings, unsharded
 from shardpass.propagation.manual import inner_sharding
 from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import functions_of
@@ -21,9 +21,10 @@ from shardpass.sharding.projection import project, unproject
 from shardpass.sharding.rules import Purpose, rule_for
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.sdy import Mesh, OpShardingRule, TensorSharding
+from shardpass_dialects.sdy.values import Mesh, OpShardingRule, TensorMapping, TensorSharding
 from shardpass_dialects.tensors import info_of
 
+_Meshes = Mapping[str, Mesh]
 _Factors = dict[int, Axes]
 _Choice = Callable[[OpShardingRule, Sequence[_Factors], Sequence[int]], _Factors | None]
 """From the axes on the factors of each tensor, and the tensors' sizes, to other axes for the result, if any."""
@@ -32,19 +33,17 @@ _Choice = Callable[[OpShardingRule, Sequence[_Factors], Sequence[int]], _Factors
 def _vote(rule: OpShardingRule, tensors: Sequence[_Factors], sizes: Sequence[int]) -> _Factors:
     """Hands out axes greedily: first those that the most elements already have."""
     votes: Counter[tuple[int, Axes]] = Counter()
-    largest: Counter[tuple[int, Axes]] = Counter()
     for factors, size in zip(tensors, sizes, strict=True):
         for factor, axes in factors.items():
             for count in range(len(axes)):
                 votes[factor, axes[: count + 1]] += size
-                largest[factor, axes[: count + 1]] = max(largest[factor, axes[: count + 1]], size)
     chosen: _Factors = dict.fromkeys(tensors[-1], ())
 
     def rank(offer: tuple[int, Axes, Axes]) -> tuple[object, ...]:
         factor, voted, axes = offer
         is_free = factor not in rule.need_replication + rule.permutation
         gain = shard_count(axes) // shard_count(chosen[factor])
-        return votes[factor, voted], is_free, largest[factor, voted], gain, factor, len(axes), axes
+        return votes[factor, voted], is_free, gain, factor, len(axes), axes
 
     offers = [(factor, axes, axes) for factor, axes in votes]
     while offers := [offer for offer in offers if is_strict_prefix(chosen[offer[0]], offer[2])]:
@@ -73,12 +72,9 @@ def _for_product(rule: OpShardingRule, tensors: Sequence[_Factors], sizes: Seque
     """If a small result wants the contracted axes on a factor where its operands have others, it follows them."""
     lhs, rhs, result = tensors
     offered = lhs | rhs
-    lhs_only, rhs_only = (
-        [axis for f in own.keys() - other.keys() for axis in own[f]] for own, other in ((lhs, rhs), (rhs, lhs))
-    )
-    if any(lhs[factor] != offered[factor] for factor in lhs) or prefix_clear_of(tuple(lhs_only), rhs_only) != tuple(
-        lhs_only
-    ):
+    rows = tuple(axis for factor in lhs if factor not in rhs for axis in lhs[factor])
+    columns = [axis for factor in rhs if factor not in lhs for axis in rhs[factor]]
+    if any(lhs[factor] != offered[factor] for factor in lhs) or prefix_clear_of(rows, columns) != rows:
         return None
     disputed = [factor for factor in result if result[factor] != offered[factor]]
     if len(disputed) != 1 or not offered[factor := disputed[0]]:
@@ -88,31 +84,38 @@ def _for_product(rule: OpShardingRule, tensors: Sequence[_Factors], sizes: Seque
     return result | {factor: offered[factor]} if is_small and contracted and result[factor] == contracted else None
 
 
-def _settle(op: Operation, choose: _Choice, meshes: Mapping[str, Mesh]) -> None:
-    values = (*op.operands, *op.results)
-    shardings = [inner_sharding(value) for value in values]
-    placed = [s for s in dict.fromkeys(shardings) if s and layout_of(s, meshes).mesh != Mesh()]
-    rule = rule_for(op, Purpose.PROPAGATION)
-    if (
-        not rule
-        or rule.is_custom
-        or len(set(shardings)) == 1
-        or len({layout_of(s, meshes).mesh.axes for s in placed}) != 1
-    ):
+def _before_barriers(value: SSAValue) -> SSAValue:
+    while isinstance(value.owner, sdy.PropagationBarrierOp):
+        value = value.owner.input
+    return value
+
+
+def _on_factors(
+    sharding: TensorSharding | None, mapping: TensorMapping, rule: OpShardingRule, meshes: _Meshes
+) -> _Factors:
+    dims = layout_of(sharding, meshes).dims if sharding else ((),) * len(mapping)
+    return project(dims, mapping, rule.factor_sizes).axes
+
+
+def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
+    (result,), rule = op.results, rule_for(op, Purpose.PROPAGATION)
+    wanted = sdy.sharding_of(result)
+    if rule is None or rule.is_custom or all(inner_sharding(operand) == wanted for operand in op.operands):
         return
-    if (mesh := layout_of(placed[0], meshes).mesh).is_maximal:
+    shardings = [*(inner_sharding(_before_barriers(operand)) for operand in op.operands), wanted]
+    used = {s.mesh: mesh for s in dict.fromkeys(shardings) if s and (mesh := layout_of(s, meshes).mesh) != Mesh()}
+    if len({mesh.axes for mesh in used.values()}) != 1:
         return
-    dims = [layout_of(s, meshes).dims if s else ((),) * rank_of(v) for v, s in zip(values, shardings, strict=True)]
-    tensors = [
-        project(d, mapping, rule.factor_sizes).axes
-        for d, mapping in zip(dims, rule.operands + rule.results, strict=True)
-    ]
-    chosen = choose(rule, tensors, [info_of(value).size for value in values])
+    name, mesh = next(iter(used.items()))
+    pairs = list(zip(shardings, rule.operands + rule.results, strict=True))
+    distinct = {pair: _on_factors(*pair, rule, meshes) for pair in dict.fromkeys(pairs)}
+    tensors = [distinct[pair] for pair in pairs]
+    chosen = choose(rule, tensors, [info_of(value).size for value in (*op.operands, result)])
     if chosen is not None and chosen != tensors[-1]:
-        wanted = shardings[-1] or unsharded(values[-1], placed[0].mesh, is_closed=True)
+        wanted = wanted or unsharded(result, name, is_closed=True)
         layout = Layout(mesh, unproject(chosen, rule.results[0], rule.factor_sizes))
-        set_result_shardings(op, [sharding_for(layout, placed[0].mesh)._replace(unreduced=wanted.unreduced)])
-        interpose(sdy.ReshardOp, values[-1], wanted, like=op)
+        set_result_shardings(op, [sharding_for(layout, name)._replace(unreduced=wanted.unreduced)])
+        interpose(sdy.ReshardOp, result, wanted, like=op)
 
 
 def _reshard_target(value: SSAValue, have: TensorSharding | None, want: TensorSharding | None) -> TensorSharding | None:

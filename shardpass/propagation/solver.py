@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from shardpass.propagation.graph import Boundary, Graph, Node
+from shardpass.propagation.graph import Boundary, Graph, Node, Role
 from shardpass.propagation.schedule import ROUNDS
 from shardpass.propagation.state import State, state_of
 from shardpass.propagation.step import Step, take_step
@@ -70,7 +70,8 @@ class Solver:
         self._sweeps = [(round_, is_aggressive) for round_ in rounds for is_aggressive in strategy.aggression]
         self._readers = [itemgetter(*node.tensors) for node in graph.nodes]
         self._by_node = [self._transitions(node) for node in graph.nodes]
-        self._watchers = _watchers(graph)
+        # In Shardy, what reaches the operand of a call enters the callee only in the next round.
+        self._watchers = _watchers(graph, revisit_entrances=not strategy.has_op_priorities)
 
     def number(self, state: State) -> int:
         if state not in self._numbers:
@@ -111,9 +112,9 @@ class Solver:
 
     def _transitions(self, node: Node) -> list[_Transitions | None]:
         """For each sweep; None where the node lets nothing through."""
-        kind = (id(node.rule), id(node.schedule), node.is_elementwise, node.is_edge, node.boundary)
+        kind = (id(node.rule), id(node.schedule), node.is_elementwise, node.role is Role.OP, node.boundary)
         if kind not in self._by_kind:
-            whole_axes_only = self._strategy.is_conservative and not node.is_edge
+            whole_axes_only = self._strategy.is_conservative and node.role is Role.OP
             sweeps = self._by_kind[kind] = []
             for round_, is_aggressive in self._sweeps:
                 directions = node.schedule.directions(node.rule, round_)
@@ -159,13 +160,18 @@ class Solver:
             is_waiting[index] = False
 
 
-def _watchers(graph: Graph) -> list[list[int]]:
-    """For each tensor, the nodes to visit again when it changes: its definition, then its users from last to first."""
-    watchers: list[list[int]] = [[] for _ in range(graph.size)]
-    for index, node in reversed(list(enumerate(graph.nodes))):
+def _watchers(graph: Graph, revisit_entrances: bool) -> list[list[int]]:
+    """For each tensor, the nodes to push when it changes: its definition, then its users as MLIR would list them."""
+    definitions: list[list[int]] = [[] for _ in range(graph.size)]
+    users: list[list[int]] = [[] for _ in range(graph.size)]
+    in_program_order = set()
+    for index, node in enumerate(graph.nodes):
         count = len(node.rule.operands)
-        for tensor in node.tensors[:count]:
-            watchers[tensor].append(index)
+        if node.role is not Role.ENTRANCE or revisit_entrances:
+            for tensor in node.tensors[:count]:
+                users[tensor].append(index)
         for tensor in node.tensors[count:]:
-            watchers[tensor].insert(0, index)
-    return watchers
+            definitions[tensor].append(index)
+        if node.role in (Role.ENTRANCE, Role.EXIT):
+            in_program_order.add(node.tensors[-1])
+    return [definitions[tensor] + used[:: 1 if tensor in in_program_order else -1] for tensor, used in enumerate(users)]

@@ -9,7 +9,8 @@ pytest.importorskip("jaxlib", reason="Shardy is inside jaxlib")
 from compare_shardy import PIPELINE, PROGRAMS, differences, run_ours, run_shardy, without_chlo
 from conflicting_programs import conflicting_program
 
-SMALL_PROGRAMS = [path for path in sorted(PROGRAMS.glob("*/*.mlir")) if "gpt_train" not in path.stem]
+SMALL_PROGRAMS = [path for path in sorted(PROGRAMS.glob("*/*.mlir")) if not re.match("gpt_train|moe", path.stem)]
+"""moe_top2 has a chlo.top_k, at which Shardy stops."""
 
 
 @pytest.mark.parametrize("path", [*SMALL_PROGRAMS, PROGRAMS / "models/gpt_train_fsdp_tp.mlir"], ids=lambda p: p.stem)

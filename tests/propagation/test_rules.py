@@ -25,13 +25,12 @@ def custom_call(result, *types):
     )
 
 
-def test_every_op_with_tensor_operands_has_a_rule_or_edges():
-    others = {"after_all", "composite", "constant", "create_token", "iota", "partition_id", "replica_id", "return"}
-    classes = [value for module in (stablehlo, chlo) for value in vars(module).values() if isinstance(value, type)]
-    ops = [op for op in classes if "get_irdl_definition" in vars(op)]
+def test_every_op_that_computes_on_tensors_has_a_rule_or_edges():
+    sources = {"constant", "iota", "partition_id", "replica_id", "after_all", "create_token"}
+    transfers = {"infeed", "outfeed", "send", "recv", "async_start", "async_done"}
+    ops = [*stablehlo.STABLEHLO.operations, *chlo.CHLO.operations]
     missing = {op.name.split(".")[1] for op in ops if rules._table_entry(op) is None and op not in EDGES}
-    assert len(ops) > 100
-    assert missing <= others | {"custom_call"}
+    assert missing == sources | transfers | {"composite", "custom_call", "return"}
 
 
 def test_a_shift_that_keeps_the_size_is_no_pass_through_on_shards():
@@ -75,7 +74,7 @@ def test_a_rule_that_does_not_fit_is_a_located_error(equation):
 
 
 @pytest.mark.parametrize(
-    ("equation", "reduction"), [("ij", ""), ("i j->I", ""), ("ii->i", ""), ("i->i", "k"), ("i->i", "i")]
+    ("equation", "reduction"), [("ij", ""), ("i+j->i", ""), ("ii->i", ""), ("i->i", "k"), ("i->i", "i")]
 )
 def test_a_malformed_rule_is_refused_at_once(equation, reduction):
     with pytest.raises(shardpass.Error, match="sharding rule"):

@@ -11,18 +11,29 @@ from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation
 
 from shardpass.rewriting.cleanup import attribute_id
-from shardpass.sharding.rules import collectives, indexing, library, movement, reductions
+from shardpass.sharding.rules import collectives, indexing, library, movement, reductions, variants
 from shardpass.sharding.rules.builder import Purpose, RuleBuilder, RuleFunction
 from shardpass.sharding.rules.einsum import Einsum
 from shardpass.text.diagnostics import error_at
+from shardpass_dialects import chlo
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.sdy import SHARDING_RULE, OpShardingRule, OpShardingRuleAttr
+from shardpass_dialects.tensors import is_static
 
 __all__ = ["Purpose", "name_of", "register_rule", "rule_for"]
 
-_RULES = movement.RULES | reductions.RULES | indexing.RULES | collectives.RULES | library.RULES
-_READ_THEIR_SURROUNDINGS = (hlo.ConcatenateOp, hlo.DynamicUpdateSliceOp, hlo.ScatterOp)
+_RULES = movement.RULES | reductions.RULES | indexing.RULES | collectives.RULES | library.RULES | variants.RULES
+_READ_THEIR_SURROUNDINGS = (hlo.ConcatenateOp, hlo.DynamicUpdateSliceOp, hlo.ScatterOp, hlo.CustomCallOp, chlo.ScanOp)
 """The rules of other ops follow from their types and properties alone, and are memoised on those."""
+_UNVERIFIED = (
+    hlo.CustomCallOp,
+    hlo.TorchIndexSelectOp,
+    hlo.DynamicConvOp,
+    hlo.DynamicGatherOp,
+    hlo.DynamicPadOp,
+    hlo.RealDynamicSliceOp,
+)
+"""No verifier checks that the shapes of these fit together."""
 
 _registered: dict[str, RuleFunction] = {}
 _by_form: dict[Hashable, OpShardingRule] = {}
@@ -69,31 +80,24 @@ def rule_for(op: Operation, purpose: Purpose = Purpose.PARTITIONING) -> OpShardi
         return _interned(written.data)
     if _registered and (function := _registered.get(name_of(op))):
         return _interned(_build(function, op, purpose)._replace(is_custom=True))
-    if type(op) is hlo.CustomCallOp:
-        return _custom_call_rule(op, purpose)
-    if (function := _table_entry(type(op))) is None:
+    if (function := _built_in(op)) is None:
         return None
     if type(op) in _READ_THEIR_SURROUNDINGS:
-        return _interned(_build(function, op, purpose))
+        return _build(function, op, purpose)
     types = [value.type for value in (*op.operands, *op.results)]
-    form = (type(op), purpose.name, *op.properties, *map(attribute_id, (*op.properties.values(), *types)))
+    form = (type(op), id(purpose), *op.properties, *map(attribute_id, (*op.properties.values(), *types)))
     if (rule := _by_form.get(form)) is None:
-        rule = _by_form[form] = _interned(_build(function, op, purpose))
+        rule = _by_form[form] = _build(function, op, purpose)
     return rule
 
 
 def _is_derived(op: Operation, written: OpShardingRuleAttr) -> bool:
     """Whether the attribute is one that propagation wrote, and so may promise more than holds on shards."""
-    return not written.data.is_custom and (_table_entry(type(op)) is not None or name_of(op) in library.CUSTOM_CALLS)
+    return not written.data.is_custom and _built_in(op) is not None
 
 
-def _custom_call_rule(op: hlo.CustomCallOp, purpose: Purpose) -> OpShardingRule | None:
-    if (function := library.CUSTOM_CALLS.get(name_of(op))) is None:
-        return None
-    try:
-        return _interned(_build(function, op, purpose))
-    except (IndexError, ValueError):  # no verifier knows the signatures of custom calls
-        raise error_at(op, f"these are not the operands and results of XLA's @{name_of(op)}") from None
+def _built_in(op: Operation) -> RuleFunction | None:
+    return library.CUSTOM_CALLS.get(name_of(op)) if type(op) is hlo.CustomCallOp else _table_entry(type(op))
 
 
 @functools.cache
@@ -102,9 +106,16 @@ def _table_entry(op_class: type[Operation]) -> RuleFunction | None:
 
 
 def _build(function: RuleFunction, op: Operation, purpose: Purpose) -> OpShardingRule:
+    if not all(is_static(value.type) for value in (*op.operands, *op.results)):
+        raise error_at(op, "dynamic shapes cannot be sharded; export the program with static shapes")
     builder = RuleBuilder(op, purpose)
-    function(op, builder)
-    return builder.build()
+    try:
+        function(op, builder)
+    except (IndexError, ValueError):
+        if type(op) not in _UNVERIFIED:
+            raise
+        raise error_at(op, f"these are not the operands and results that '{name_of(op)}' takes") from None
+    return _interned(builder.build())
 
 
 @functools.cache

@@ -113,6 +113,10 @@ def _places(tensors: list[list[list[int]]], dims: Dims) -> list[list[int]]:
     return [tensor[dim] for tensor, dim in zip(tensors, dims, strict=False) if dim is not None]
 
 
+def unrelated(_op: Operation, _rule: RuleBuilder) -> None:
+    """The rule of an op whose results share no dimension with its operands, and must be computed whole."""
+
+
 def differing(first: Shape, second: Shape) -> list[int]:
     return [dim for dim, (one, other) in enumerate(zip(first, second, strict=True)) if one != other]
 

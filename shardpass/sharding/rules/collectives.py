@@ -32,5 +32,6 @@ RULES: dict[type[Operation], RuleFunction] = {
     hlo.AllToAllOp: _all_to_all,
     hlo.CollectiveBroadcastOp: lambda _, rule: _exchanged_along([], rule),
     hlo.CollectivePermuteOp: lambda _, rule: _exchanged_along([], rule),
+    hlo.CrossReplicaSumOp: lambda _, rule: _exchanged_along([], rule),
     hlo.ReduceScatterOp: lambda op, rule: _exchanged_along([op.scatter_dimension.value.data], rule),
 }

@@ -13,7 +13,7 @@ from shardpass.sharding.rules.builder import Kind, RuleBuilder
 from shardpass.text.diagnostics import Error, error_at
 from shardpass_dialects.tensors import Shape
 
-_DIMENSION = r"[a-z]|\([a-z]+\)"
+_DIMENSION = r"[a-zA-Z]|\([a-zA-Z]+\)"
 _TERM = re.compile(rf"(\.\.\.)?({_DIMENSION})*")
 
 
@@ -33,7 +33,7 @@ class Einsum:
         for letter in self.reduction + self.need_replication + self.permutation + self.blocked_propagation:
             if not letter.isalpha() or letter not in self.equation:
                 raise Error(f"the sharding rule '{self.equation}' has no factor '{letter}'")
-        if any(len(set(letters := re.findall("[a-z]", term))) < len(letters) for term in self._terms):
+        if any(len(set(letters := re.findall("[a-zA-Z]", term))) < len(letters) for term in self._terms):
             raise Error(f"the sharding rule '{self.equation}' has a factor twice in one tensor")
         if set(self.reduction) & set(self.equation.split("->")[1]):
             raise Error(f"the sharding rule '{self.equation}' has a reduction factor in a result")

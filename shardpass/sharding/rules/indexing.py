@@ -55,7 +55,7 @@ def _slice_dims(
 
 def _gather(op: hlo.GatherOp, rule: RuleBuilder) -> None:
     """Picking one row of a sharded table is a reduction: all devices but the row's owner contribute zero."""
-    numbers, (table, indices) = op.dimension_numbers.data, rule.operand_shapes
+    numbers, (table, indices, *_) = op.dimension_numbers.data, rule.operand_shapes
     for dim, size, table_dim, indices_dim in _slice_dims(numbers, table, rule.result_shapes[0]):
         if table_dim is None or table[table_dim] == size:
             rule.factor(size, [table_dim, indices_dim], dim)
@@ -102,7 +102,7 @@ def _scatter(op: hlo.ScatterOp, rule: RuleBuilder) -> None:
             factor(table[table_dim], table_dim, None, None, Kind.PASS_THROUGH)
             factor(size, None, None, dim, Kind.NEED_REPLICATION)
     for dim in numbers.inserted_window_dims:
-        factor(table[dim], dim, None, None, Kind.NEED_REPLICATION if table[dim] == 1 else Kind.PASS_THROUGH)
+        factor(table[dim], dim, None, None, Kind.PASS_THROUGH)
     if (dim := numbers.index_vector_dim) < len(indices):
         factor(indices[dim], None, dim, None, Kind.NEED_REPLICATION)
 

@@ -2,7 +2,7 @@
 
 from xdsl.ir import Operation
 
-from shardpass.sharding.rules.builder import Kind, RuleBuilder, RuleFunction, differing
+from shardpass.sharding.rules.builder import Kind, RuleBuilder, RuleFunction, differing, unrelated
 from shardpass.sharding.rules.einsum import Einsum
 from shardpass.sharding.rules.movement import elementwise
 from shardpass.sharding.rules.reductions import top_k
@@ -11,7 +11,7 @@ from shardpass_dialects.tensors import ints
 
 
 def _triangular_solve(op: hlo.TriangularSolveOp, rule: RuleBuilder) -> None:
-    is_transposed = getattr(op.transpose_a, "data", None) != "NO_TRANSPOSE"
+    is_transposed = op.transpose_a.data != "NO_TRANSPOSE"
     if op.left_side.value.data:
         equation = f"...{'ki' if is_transposed else 'ik'},...ij->...kj"
     else:
@@ -24,10 +24,6 @@ def _fft(op: hlo.FftOp, rule: RuleBuilder) -> None:
     for dim, size in enumerate(shape):
         kind = Kind.PASS_THROUGH if dim < batch else Kind.NEED_REPLICATION
         rule.factor(size, dim, dim, kind, blocked=size != rule.result_shapes[0][dim])
-
-
-def _rng(_op: hlo.RngOp, _rule: RuleBuilder) -> None:
-    """The result shares nothing with the operands, and every device must draw the same numbers."""
 
 
 def _rng_bit_generator(_op: hlo.RngBitGeneratorOp, rule: RuleBuilder) -> None:
@@ -64,7 +60,7 @@ RULES: dict[type[Operation], RuleFunction] = {
     hlo.CholeskyOp: Einsum("...ij->...ij", need_replication="ij"),
     hlo.FftOp: _fft,
     hlo.RngBitGeneratorOp: _rng_bit_generator,
-    hlo.RngOp: _rng,
+    hlo.RngOp: unrelated,
     hlo.TriangularSolveOp: _triangular_solve,
 }
 

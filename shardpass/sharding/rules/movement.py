@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.sharding.rules.builder import Kind, RuleBuilder, RuleFunction, differing
+from shardpass.sharding.rules.builder import Kind, RuleBuilder, RuleFunction, differing, unrelated
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.tensors import Shape, ints
@@ -30,9 +30,9 @@ def _broadcast_in_dim(op: hlo.BroadcastInDimOp, rule: RuleBuilder) -> None:
     for dim, size in enumerate(rule.result_shapes[0]):
         source = sources.get(dim)
         if source is not None and rule.operand_shapes[0][source] != size:
-            rule.factor(1, source, None, rule.unshared)
+            rule.factor(1, [source], None, rule.unshared)
             source = None
-        rule.factor(size, source, dim)
+        rule.factor(size, [source], dim)
 
 
 def _broadcast(op: hlo.BroadcastOp, rule: RuleBuilder) -> None:
@@ -135,11 +135,7 @@ def _reshape_factors(source_shape: Shape, target_shape: Shape) -> Iterator[tuple
 def _reshape(_op: hlo.ReshapeOp, rule: RuleBuilder) -> None:
     if 0 not in rule.result_shapes[0]:
         for size, source, target in _reshape_factors(rule.operand_shapes[0], rule.result_shapes[0]):
-            rule.factor(size, source, target, rule.unshared if None in (source, target) else Kind.PASS_THROUGH)
-
-
-def _get_dimension_size(_op: hlo.GetDimensionSizeOp, _rule: RuleBuilder) -> None:
-    """The result shares nothing with the operand."""
+            rule.factor(size, [source], target, rule.unshared if None in (source, target) else Kind.PASS_THROUGH)
 
 
 RULES: dict[type[Operation], RuleFunction] = {
@@ -150,7 +146,7 @@ RULES: dict[type[Operation], RuleFunction] = {
     hlo.BroadcastInDimOp: _broadcast_in_dim,
     hlo.BroadcastOp: _broadcast,
     hlo.ConcatenateOp: _concatenate,
-    hlo.GetDimensionSizeOp: _get_dimension_size,
+    hlo.GetDimensionSizeOp: unrelated,
     hlo.PadOp: _pad,
     hlo.ReshapeOp: _reshape,
     hlo.ReverseOp: _reverse,

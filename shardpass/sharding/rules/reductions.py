@@ -5,18 +5,24 @@ from xdsl.ir import Operation
 from shardpass.sharding.rules.builder import Kind, RuleBuilder, RuleFunction, differing
 from shardpass_dialects import chlo
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.tensors import ints
+from shardpass_dialects.tensors import Shape, ints
+
+
+def kept_dims(numbers: hlo.DotDimensionNumbers, lhs: Shape, rhs: Shape) -> list[tuple[int | None, int | None]]:
+    """For each dimension of a product, the dimensions of the two operands that it comes from."""
+    lhs_batch, rhs_batch, lhs_contracting, rhs_contracting = numbers
+    return [
+        *zip(lhs_batch, rhs_batch, strict=True),
+        *((dim, None) for dim in range(len(lhs)) if dim not in lhs_batch + lhs_contracting),
+        *((None, dim) for dim in range(len(rhs)) if dim not in rhs_batch + rhs_contracting),
+    ]
 
 
 def _product(numbers: hlo.DotDimensionNumbers, rule: RuleBuilder) -> None:
     lhs, rhs = rule.operand_shapes
-    lhs_batch, rhs_batch, lhs_contracting, rhs_contracting = numbers
-    kept: list[tuple[int | None, int | None]] = [*zip(lhs_batch, rhs_batch, strict=True)]
-    kept += [(dim, None) for dim in range(len(lhs)) if dim not in lhs_batch + lhs_contracting]
-    kept += [(None, dim) for dim in range(len(rhs)) if dim not in rhs_batch + rhs_contracting]
-    for dim, sources in enumerate(kept):
+    for dim, sources in enumerate(kept_dims(numbers, lhs, rhs)):
         rule.factor(rule.result_shapes[0][dim], sources, dim)
-    for sources in zip(lhs_contracting, rhs_contracting, strict=True):
+    for sources in zip(numbers.lhs_contracting_dimensions, numbers.rhs_contracting_dimensions, strict=True):
         rule.factor(lhs[sources[0]], sources, None, Kind.REDUCTION)
 
 
@@ -39,12 +45,11 @@ def _windowed_dims(op: Operation, *arrays: str) -> set[int]:
 
 def _spatial_factors(op: hlo.ConvolutionOp, rule: RuleBuilder) -> None:
     numbers = op.dimension_numbers.data
-    (lhs, kernel), (result,) = rule.operand_shapes, rule.result_shapes
-    windowed = _windowed_dims(op, "window_strides", "lhs_dilation")
+    (lhs, kernel, *_), (result,) = rule.operand_shapes, rule.result_shapes
     dims = (numbers.input_spatial_dimensions, numbers.kernel_spatial_dimensions, numbers.output_spatial_dimensions)
     for index, (lhs_dim, kernel_dim, dim) in enumerate(zip(*dims, strict=True)):
         if rule.is_exact:
-            needs_halo = index in windowed or kernel[kernel_dim] != 1
+            needs_halo = kernel[kernel_dim] != 1 or index in _windowed_dims(op, "window_strides", "lhs_dilation")
             rule.factor(result[dim], [lhs_dim], dim, Kind.PERMUTATION if needs_halo else Kind.PASS_THROUGH)
             continue
         # Shardy reads the input as windows times their width, with the larger of the two major.

@@ -33,7 +33,7 @@ func.func @main(%a: tensor<8xf32>, %b: tensor<4xf32>) {
 // -----
 
 func.func @main(%a: tensor<8xf32>) -> tensor<8x8xf32> {
-  // expected-error @+1 {{not the operands and results of XLA's @X64Combine}}
+  // expected-error @+1 {{not the operands and results that 'X64Combine' takes}}
   %0 = stablehlo.custom_call @X64Combine(%a) : (tensor<8xf32>) -> tensor<8x8xf32>
   return %0 : tensor<8x8xf32>
 }
