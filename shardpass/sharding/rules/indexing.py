@@ -87,6 +87,7 @@ def _scatter(op: hlo.ScatterOp, rule: RuleBuilder) -> None:
     numbers, count = op.scatter_dimension_numbers.data, len(op.results)
     table, indices, updates = rule.operand_shapes[count - 1 : count + 2]
     combined = Kind.REDUCTION if _combines_alike(op) else Kind.NEED_REPLICATION
+    partly_written = Kind.PASS_THROUGH if rule.is_exact else Kind.NEED_REPLICATION
 
     def factor(size: int, table: int | None, indices: int | None, update: int | None, kind: Kind) -> None:
         rule.factor(size, [table] * count + [indices] + [update] * count, table, kind)
@@ -99,7 +100,7 @@ def _scatter(op: hlo.ScatterOp, rule: RuleBuilder) -> None:
         elif table[table_dim] == size and not can_shift:
             factor(size, table_dim, indices_dim, dim, Kind.PASS_THROUGH)
         else:
-            factor(table[table_dim], table_dim, None, None, Kind.PASS_THROUGH)
+            factor(table[table_dim], table_dim, None, None, partly_written)
             factor(size, None, None, dim, Kind.NEED_REPLICATION)
     for dim in numbers.inserted_window_dims:
         factor(table[dim], dim, None, None, Kind.PASS_THROUGH)

@@ -76,7 +76,8 @@ def _convolution(op: hlo.ConvolutionOp, rule: RuleBuilder) -> None:
     if feature_groups > 1:
         rule.factor(feature_groups, [feature, kernel_out], out_feature)
     rule.factor(kernel[kernel_in], [feature, kernel_in], None, Kind.REDUCTION)
-    rule.factor(result[out_feature] // (batch_groups * feature_groups), [None, kernel_out], out_feature)
+    if (per_group := result[out_feature] // (batch_groups * feature_groups)) > 1:
+        rule.factor(per_group, [None, kernel_out], out_feature)
 
 
 def _reduce(op: hlo.ReduceOp, rule: RuleBuilder) -> None:
