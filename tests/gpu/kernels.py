@@ -119,7 +119,10 @@ def _whole_tensor():
         %wide = kernel.apply convert(%x) : i64
         kernel.yield %wide, %x
       }
-      kernel.store %sum, %r0[0]
+      %once = kernel.reduce [add] () -> i64 {
+        kernel.yield %sum
+      }
+      kernel.store %once, %r0[0]
       kernel.store %bits, %r1[0]
     }"""
     return _case(body, [x], (x.sum(dtype=np.int64), np.bitwise_xor.reduce(x, None)), Teams, size=256, splits=8)
@@ -200,5 +203,6 @@ CASES = {
     "scratch_out_of_order": _reversed_through("%kept", Points),
     "serial_loop": _running_pair(),
     "small_product": _product(2, 33, 9, 37, transposed=True, dtype=np.float64, rows=2, columns=1),
+    "split_product": _product(2, 3, 18, 1540, splits=3),
     "large_product": _product(64, 70, 130, 3, rows=8, columns=8),
 }

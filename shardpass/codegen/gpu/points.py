@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 
 from shardpass.codegen.gpu.access import Access, Loop, point_count, static_extents, vectorise
 from shardpass.codegen.gpu.schedule import THREADS, WARP, Points, Transposed, ceil_div
-from shardpass.codegen.gpu.writer import Writer, counter_type
+from shardpass.codegen.gpu.writer import Begin, Writer, counter_type
 from shardpass_dialects import kernel
 
 
@@ -62,22 +62,26 @@ def _hold_in_vector(writer: Writer, access: Access, width: int) -> str | None:
     return None if is_load else f"{memory} = {name};"
 
 
-def write_points(writer: Writer, schedule: Points) -> int | None:
-    """Gives the number of blocks to launch, or None if any number will do."""
-    root = schedule.root
+def write_points(begin: Begin, schedule: Points) -> None:
+    root, width, threads = schedule
     if static_extents(root) is None:
-        _write_grid_stride(writer, root, schedule.threads)
-        return None
-    groups = point_count(root) // schedule.width
-    counter = counter_type(groups)
-    group = writer.let(counter, "group", f"({counter})block * {schedule.threads} + thread")
-    with writer.when(f"{group} < {groups}" if groups % schedule.threads else None):
-        write_group(writer, root, group, schedule.width)
-    return ceil_div(groups, schedule.threads)
+        _write_grid_stride(begin(threads, None), root)
+        return
+    with thread_each(begin, point_count(root) // width, threads) as (writer, group):
+        write_group(writer, root, group, width)
 
 
-def _write_grid_stride(writer: Writer, root: kernel.ParallelOp, threads: int) -> None:
-    variables = root.body.block.args
+@contextlib.contextmanager
+def thread_each(begin: Begin, count: int, threads: int = THREADS) -> Iterator[tuple[Writer, str]]:
+    """A launch of `count` threads. Gives the name of a thread's number."""
+    writer, counter = begin(threads, ceil_div(count, threads)), counter_type(count)
+    number = writer.let(counter, "number", f"({counter})block * {threads} + thread")
+    with writer.when(f"{number} < {count}" if count % threads else None):
+        yield writer, number
+
+
+def _write_grid_stride(writer: Writer, root: kernel.ParallelOp) -> None:
+    variables, threads = root.body.block.args, writer.threads
     counter = "ui32" if sum(kernel.scalar_of(variable).bits for variable in variables) <= 32 else "ui64"
     extents: list[str] = []
     for extent in root.extents.data:
@@ -89,13 +93,13 @@ def _write_grid_stride(writer: Writer, root: kernel.ParallelOp, threads: int) ->
         writer.block(root.body.block)
 
 
-def write_transposed(writer: Writer, schedule: Transposed) -> int:
+def write_transposed(begin: Begin, schedule: Transposed) -> None:
     """Threads read a tile along one variable and use it along the other, so that both sides are coalesced."""
     root, across, staged = schedule
     variables, extents = root.body.block.args, static_extents(root) or ()
     last = len(extents) - 1
     grid = [ceil_div(extent, WARP) if axis in (across, last) else extent for axis, extent in enumerate(extents)]
-    counter = counter_type(max(extents))
+    writer, counter = begin(THREADS, math.prod(grid)), counter_type(max(extents))
     corner = [writer.let(counter, "tile", coordinate) for coordinate in coordinates("block", grid)]
     # The spare column puts the elements of each column in different banks.
     tiles = {load: writer.shared_array(kernel.scalar_of(load.result), WARP, WARP + 1) for load in staged}
@@ -117,4 +121,3 @@ def write_transposed(writer: Writer, schedule: Transposed) -> int:
     writer.line(writer.language.barrier)
     with sweep(last, across, unroll=False):
         writer.block(root.body.block)
-    return math.prod(grid)

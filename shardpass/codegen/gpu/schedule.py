@@ -20,6 +20,8 @@ _FULL_GRID = 512
 """About as many blocks as a large GPU runs at once."""
 _SHORT_LOOP = 16
 """One thread does this many trips sooner than a team can share them."""
+_SHORTEST_SPLIT = 512
+"""Less of a product's k than this is not worth a second launch."""
 _MOST_STAGED_LOADS = 3  # three tiles of f64 fit in shared memory
 
 
@@ -66,6 +68,8 @@ class Product(NamedTuple):
     columns: int
     lhs_runs_along_k: bool
     rhs_runs_along_k: bool
+    splits: int
+    """With too few tiles to fill a GPU, this many blocks share each along k, and a second launch adds their sums."""
 
 
 Schedule = Points | Transposed | Teams | Product
@@ -144,8 +148,7 @@ def _team_may_share(root: kernel.ParallelOp, loops: list[Loop]) -> bool:
     between = [op for op in root.body.ops if not isinstance(op, Loop)]
     stored = written([root])
     return (
-        static_extents(root) is not None
-        and all(map(static_extents, loops))
+        all(static_extents(loop) is not None for loop in (root, *loops))
         and not any(isinstance(op, kernel.LoadOp) and op.buffer in stored for op in accesses(between))
         and all(_stays_with_its_member(op, loops) for op in between if isinstance(op, kernel.ScratchOp))
     )
@@ -170,7 +173,7 @@ def _runs_along_points(root: kernel.ParallelOp, loops: list[Loop]) -> bool:
         return False
     along_points = along_trips = 0
     for loop in loops:
-        for access in accesses([loop]):
+        for access in accesses([loop]) if loop.body.block.args else ():
             between_trips = step(access, loop.body.block.args[-1])
             along_trips += between_trips == 1
             along_points += between_trips not in (0, 1) and step(access, root.body.block.args[-1]) == 1
@@ -196,12 +199,14 @@ def product_extents(product: kernel.MatmulOp) -> tuple[int, ...]:
 
 
 def _product(root: kernel.MatmulOp) -> Product:
-    batch, m, n, _ = product_extents(root)
+    batch, m, n, k = product_extents(root)
     most = 8 if kernel.scalar_of(root.epilogue.block.args[-1]) is F32 else 4
     while most > 2 and batch * ceil_div(m, 16 * most) * ceil_div(n, 16 * most) < _FULL_GRID // 4:
         most //= 2  # smaller tiles reuse less, but keep more of the GPU busy
     rows, columns = (_power_of_two(ceil_div(extent, 16), most) for extent in (m, n))
-    return Product(root, rows, columns, _is_contiguous(root.lhs, 2), _is_contiguous(root.rhs, 1))
+    tiles = batch * ceil_div(m, 16 * rows) * ceil_div(n, 16 * columns)
+    splits = max(min(_FULL_GRID // tiles, k // _SHORTEST_SPLIT), 1)
+    return Product(root, rows, columns, _is_contiguous(root.lhs, 2), _is_contiguous(root.rhs, 1), splits)
 
 
 def _is_contiguous(operand: Region, position: int) -> bool:

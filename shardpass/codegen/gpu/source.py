@@ -1,14 +1,13 @@
 """Puts the kernels of a program into one source file, and says how to launch each."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
-from shardpass.codegen.gpu import teams
-from shardpass.codegen.gpu.access import Loop, written
+from shardpass.codegen.gpu.access import written
 from shardpass.codegen.gpu.languages import Language
 from shardpass.codegen.gpu.matmul import write_product
 from shardpass.codegen.gpu.points import write_points, write_transposed
@@ -22,13 +21,19 @@ from shardpass.codegen.gpu.schedule import (
     Transposed,
     ceil_div,
     choose,
-    needing_barrier,
 )
-from shardpass.codegen.gpu.writer import Writer
+from shardpass.codegen.gpu.teams import write_teams
+from shardpass.codegen.gpu.writer import Begin, Writer
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import kernel
 from shardpass_dialects.elements import BY_NAME, I64, Element
 
+_WRITERS: dict[type[Schedule], Callable[[Begin, Any], None]] = {
+    Points: write_points,
+    Transposed: write_transposed,
+    Teams: write_teams,
+    Product: write_product,
+}
 _MOST_STRIDING_BLOCKS = 4096
 _MOST_BLOCKS = 2**31 - 1
 
@@ -64,13 +69,6 @@ class Source(NamedTuple):
     uses_f64: bool
 
 
-class _Parameters(NamedTuple):
-    buffers: dict[str, str]
-    """The type that each points to, by name."""
-    values: Sequence[str]
-    restrict: bool = True
-
-
 def render(module: ModuleOp, language: Language) -> Source:
     rendered: dict[str, tuple[Kernel, list[str]]] = {}
     for op in module.ops:
@@ -99,7 +97,7 @@ def _vector_types(body: str) -> list[str]:
 def _render_kernel(func: kernel.FuncOp, name: str, language: Language) -> tuple[Kernel, list[str]]:
     *scalars, root = (op for op in func.body.ops if not isinstance(op, kernel.YieldOp))
     assert isinstance(root, kernel.ParallelOp | kernel.MatmulOp)
-    schedule, arguments, stored = choose(root), func.body.block.args, written([root])
+    arguments, stored = func.body.block.args, written([root])
     names: dict[SSAValue, str] = {argument: f"a{argument.index}" for argument in arguments}
     buffers = {
         names[argument]: f"{'' if argument in stored else 'const '}{kernel.buffer_of(argument).element.name}"
@@ -110,59 +108,47 @@ def _render_kernel(func: kernel.FuncOp, name: str, language: Language) -> tuple[
     values = [f"{element.name} {name}" for name, element in integers.items()]
     if uses_device_id := any(isinstance(op, kernel.DeviceIdOp) for op in func.walk()):
         values.append("ui32 device")
-    if workspace_bytes := teams.workspace_bytes(schedule) if isinstance(schedule, Teams) else 0:
+    writers: list[Writer] = []
+
+    def begin(threads: int, blocks: int | None) -> Writer:
+        if blocks and blocks > _MOST_BLOCKS:
+            raise error_at(func, f"this kernel needs {blocks} blocks, and a GPU launches at most {_MOST_BLOCKS}")
+        writers.append(Writer(language, names, threads, blocks))
+        writers[-1].ops(scalars)
+        return writers[-1]
+
+    schedule = choose(root)
+    _WRITERS[type(schedule)](begin, schedule)
+    if workspace_bytes := max(writer.workspace_bytes for writer in writers):
         buffers["workspace"] = "ui8"
-    # A collective's `combine`, which has an integer parameter, gets buffers that overlap. And a compiler may move
-    # an access through a restricted pointer across a barrier.
-    restrict = not integers and not (isinstance(schedule, Teams) and needing_barrier(schedule.root))
-
-    stages: list[Stage] = []
-    functions: list[str] = []
-    for number, part in enumerate(teams.stages_of(schedule) if isinstance(schedule, Teams) else [None]):
-        writer = Writer(language, names)
-        writer.ops(scalars)
-        stage = Stage(f"{name}_stage{number}" if number else name, *_write(writer, schedule, part))
-        if stage.blocks and stage.blocks > _MOST_BLOCKS:
-            raise error_at(func, f"this kernel needs {stage.blocks} blocks, and a GPU launches at most {_MOST_BLOCKS}")
-        if stage.blocks != 0:
-            stages.append(stage)
-            functions.append(_function(writer, stage, _Parameters(buffers, values, restrict)))
-    return Kernel(tuple(stages), tuple(integers.values()), workspace_bytes, uses_device_id), functions
+    launches = {f"{name}_{number}": writer for number, writer in enumerate(writers) if writer.blocks != 0}
+    stages = tuple(Stage(name, writer.threads, writer.blocks) for name, writer in launches.items())
+    functions = [_function(writer, name, buffers, values, bool(integers)) for name, writer in launches.items()]
+    return Kernel(stages, tuple(integers.values()), workspace_bytes, uses_device_id), functions
 
 
-def _write(writer: Writer, schedule: Schedule, part: Loop | None) -> tuple[int, int | None]:
-    """Writes the loops, and gives the threads in a block and the number of blocks."""
-    match schedule:
-        case Product():
-            return THREADS, write_product(writer, schedule)
-        case Teams():
-            return schedule.size * schedule.per_block, teams.write_teams(writer, schedule, part)
-        case Transposed():
-            return THREADS, write_transposed(writer, schedule)
-        case Points():
-            return schedule.threads, write_points(writer, schedule)
-
-
-def _render_regroup(name: str, language: Language) -> tuple[Kernel, list[str]]:
-    unit, stage, writer = name.rpartition(".")[2], Stage(name.replace(".", "_"), THREADS, None), Writer(language, {})
+def _render_regroup(symbol: str, language: Language) -> tuple[Kernel, list[str]]:
+    unit, name, writer = symbol.rpartition(".")[2], symbol.replace(".", "_"), Writer(language, {}, THREADS, None)
     write_regroup(writer)
-    parameters = _Parameters({"source": f"const {unit}", "target": unit}, ["i64 outer", "i64 middle", "i64 inner"])
-    return Kernel((stage,), (I64, I64, I64)), [_function(writer, stage, parameters)]
+    buffers, values = {"source": f"const {unit}", "target": unit}, ["i64 outer", "i64 middle", "i64 inner"]
+    return Kernel((Stage(name, THREADS, None),), (I64,) * 3), [_function(writer, name, buffers, values, False)]
 
 
-def _function(writer: Writer, stage: Stage, parameters: _Parameters) -> str:
+def _function(writer: Writer, name: str, buffers: dict[str, str], values: Sequence[str], may_overlap: bool) -> str:
+    """`buffers` has the type that each points to. They may overlap in a collective's `combine`, which has a count."""
     language = writer.language
-    restrict = f" {language.restrict}" if parameters.restrict else ""
+    # A compiler may move an access through a restricted pointer across a barrier.
+    restrict = "" if may_overlap or writer.has_global_barrier else f" {language.restrict}"
     fields = [
-        {"name": name, "pointer": language.pointer.format(type=type_), "restrict": restrict}
-        for name, type_ in parameters.buffers.items()
+        {"name": buffer, "pointer": language.pointer.format(type=type_), "restrict": restrict}
+        for buffer, type_ in buffers.items()
     ]
-    declarations = [*(language.buffer_parameters.format_map(field) for field in fields), *parameters.values]
+    parameters = [*(language.buffer_parameters.format_map(field) for field in fields), *values]
     bindings = [f"  {language.buffer_binding.format_map(field)}" for field in fields if language.buffer_binding]
     return "\n".join(
         [
-            language.kernel.format(threads=stage.threads),
-            f"{stage.name}({', '.join(declarations)}) {{",
+            language.kernel.format(threads=writer.threads),
+            f"{name}({', '.join(parameters)}) {{",
             *bindings,
             f"  const ui32 thread = {language.thread_id}, block = {language.block_id};",
             *writer.lines,

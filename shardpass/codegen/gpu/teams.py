@@ -6,47 +6,41 @@ beyond the last point repeats that point's ops, with no loop trips and no stores
 
 import math
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult
 
 from shardpass.codegen.gpu.access import Loop, static_extents, written
 from shardpass.codegen.gpu.points import coordinates, define_all, write_group
 from shardpass.codegen.gpu.schedule import Teams, ceil_div, needing_barrier
-from shardpass.codegen.gpu.writer import Writer, counter_type
+from shardpass.codegen.gpu.writer import Begin, Writer, counter_type
 from shardpass_dialects import kernel
 from shardpass_dialects.kernel import scalar_of
 
 _RADIX = 8
 """How many totals a member folds between two barriers."""
 _MOST_UNROLLED = 16
-_PARTIAL_BYTES = 8
 
 
-def stages_of(teams: Teams) -> list[Loop | None]:
-    """The loop that each launch shares between blocks. None stands for the rest of the body."""
-    if teams.splits == 1:
-        return [None]
+def write_teams(begin: Begin, teams: Teams) -> None:
+    """When the teams are split, each loop is a launch, and the stores between the loops are a last one."""
     ops = teams.root.body.ops
-    stores_between = written(op for op in ops if not isinstance(op, Loop))
-    return [*(op for op in ops if isinstance(op, Loop)), *([None] if stores_between else [])]
+    if teams.splits > 1:
+        for op in ops:
+            if isinstance(op, Loop):
+                _write_launch(begin, teams, op)
+    if teams.splits == 1 or written(op for op in ops if not isinstance(op, Loop)):
+        _write_launch(begin, teams, None)
 
 
-def workspace_bytes(teams: Teams) -> int:
-    """Room for the total that each block of a split reduction leaves."""
-    return len(_totals(teams)) * teams.points * teams.splits * _PARTIAL_BYTES if teams.splits > 1 else 0
-
-
-def _totals(teams: Teams) -> list[SSAValue]:
-    return [result for op in teams.root.body.ops if isinstance(op, kernel.ReduceOp) for result in op.outputs]
-
-
-def write_teams(writer: Writer, teams: Teams, stage: Loop | None) -> int:
-    """Writes one of `stages_of`, and gives its number of blocks."""
+def _write_launch(begin: Begin, teams: Teams, stage: Loop | None) -> None:
+    """The body up to the split loop `stage`, or all of it."""
     splits = teams.splits if stage else 1
+    writer = begin(teams.size * teams.per_block, ceil_div(teams.points, teams.per_block) * splits)
     team = _Team(writer, teams, splits)
     barriers = needing_barrier(teams.root)
     for op in teams.root.body.ops:
         if op in barriers:
             writer.line(writer.language.global_barrier)
+            writer.has_global_barrier = True
         if isinstance(op, kernel.ScratchOp):
             team.keep_in_registers(op)
         elif not isinstance(op, Loop):
@@ -59,7 +53,6 @@ def write_teams(writer: Writer, teams: Teams, stage: Loop | None) -> int:
             team.collect_partials(op)
         else:
             team.share(op)
-    return ceil_div(teams.points, teams.per_block) * splits
 
 
 class _Team:
@@ -119,10 +112,11 @@ class _Team:
                 write_group(writer, loop, group, width)
         self._fold(loop)
 
-    def _partial(self, total: SSAValue, part: str) -> str:
-        pointer = self.writer.language.pointer.format(type=scalar_of(total).name)
-        row = f"{_totals(self.teams).index(total) * self.teams.points} + point"
-        return f"*({pointer})&workspace[(({row}) * {self.teams.splits} + {part}) * {_PARTIAL_BYTES}]"
+    def _partial(self, total: OpResult, part: str) -> str:
+        root, points, splits = self.teams.root, self.teams.points, self.teams.splits
+        totals = [result for op in root.body.ops if isinstance(op, Loop) for result in op.results]
+        index = f"({totals.index(total) * points} + point) * {splits} + {part}"
+        return self.writer.workspace(scalar_of(total), index, len(totals) * points * splits)
 
     def leave_partials(self, loop: Loop) -> None:
         for total in loop.results:

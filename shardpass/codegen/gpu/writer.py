@@ -16,12 +16,18 @@ from shardpass_dialects import kernel
 from shardpass_dialects.elements import Element
 from shardpass_dialects.kernel import Expr, scalar_of
 
+_SLOT_BYTES = 8
+
 
 class Writer:
-    """The body of one C function, as it grows."""
+    """One C function, as it grows."""
 
-    def __init__(self, language: Language, parameters: Mapping[SSAValue, str]) -> None:
-        self.language = language
+    def __init__(
+        self, language: Language, parameters: Mapping[SSAValue, str], threads: int, blocks: int | None
+    ) -> None:
+        self.language, self.threads, self.blocks = language, threads, blocks
+        self.workspace_bytes = 0
+        self.has_global_barrier = False
         self.lines: list[str] = []
         self.names = dict(parameters)
         self.places: dict[Operation, str] = {}
@@ -78,6 +84,11 @@ class Writer:
         self.lines.insert(0, f"  {self.language.shared} {element.name} {name}{sizes} __attribute__((aligned(16)));")
         return name
 
+    def workspace(self, element: Element, index: str, slots: int) -> str:
+        """One of `slots` places in global memory, in which a launch leaves partial results for the next."""
+        self.workspace_bytes = slots * _SLOT_BYTES
+        return f"*({self.language.pointer.format(type=element.name)})&workspace[({index}) * {_SLOT_BYTES}]"
+
     def index(self, expr: Expr, variables: Sequence[SSAValue]) -> str:
         names = [self.names[variable] for variable in variables]
         return expressions.index(expr, names, [scalar_of(variable).bits for variable in variables])
@@ -111,6 +122,10 @@ class Writer:
     def accumulate(self, loop: Loop, values: Sequence[str]) -> None:
         for (combiner, result), value in zip(_combiners_of(loop), values, strict=True):
             self.combine(combiner, scalar_of(result), self.names[result], value)
+
+
+Begin = Callable[[int, int | None], Writer]
+"""Starts the function of a kernel's next launch, given the threads in a block and the number of blocks."""
 
 
 def _combiners_of(loop: Loop) -> list[tuple[str, SSAValue]]:

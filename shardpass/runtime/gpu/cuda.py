@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
@@ -42,32 +43,35 @@ class CudaGpu(Gpu):
         self.name = f"{device.name} (sm_{device.arch})"
         self.memory_bytes = _checked(driver.cuDeviceTotalMem(device.device_id))
         self._stream: Any = None
+        self._opening = threading.Lock()
         self._peers: set[Gpu] = set()
 
     def stream(self) -> Any:
         """Also makes this GPU current in the calling thread. A GPU that is never used gets no context."""
         self.device.set_current()
-        self._stream = self._stream or self.device.create_stream()
+        with self._opening:
+            self._stream = self._stream or self.device.create_stream()
         return self._stream
 
     def allocate(self, size: int) -> Span:
-        return Span(self, self.device.allocate(max(size, 1), stream=self.stream()), 0, size)
+        buffer = self.device.allocate(max(size, 1), stream=self.stream())
+        return Span(self, buffer, int(buffer.handle), size)
 
     def write(self, target: Span, data: NDArray[np.uint8]) -> None:
         stream = self.stream()
-        _checked(driver.cuMemcpyHtoDAsync(_address(target), data.ctypes.data, target.size, stream.handle))
+        _checked(driver.cuMemcpyHtoDAsync(target.start, data.ctypes.data, target.size, stream.handle))
         stream.sync()
 
     def read(self, source: Span, data: NDArray[np.uint8]) -> None:
         stream = self.stream()
-        _checked(driver.cuMemcpyDtoHAsync(data.ctypes.data, _address(source), source.size, stream.handle))
+        _checked(driver.cuMemcpyDtoHAsync(data.ctypes.data, source.start, source.size, stream.handle))
         stream.sync()
 
     def zero(self, target: Span) -> None:
-        _checked(driver.cuMemsetD8Async(_address(target), 0, target.size, self.stream().handle))
+        _checked(driver.cuMemsetD8Async(target.start, 0, target.size, self.stream().handle))
 
     def copy(self, source: Span, target: Span) -> None:
-        _checked(driver.cuMemcpyDtoDAsync(_address(target), _address(source), source.size, self.stream().handle))
+        _checked(driver.cuMemcpyDtoDAsync(target.start, source.start, source.size, self.stream().handle))
 
     def fetch(self, source: Span, target: Span) -> None:
         """Straight from the peer's memory where the hardware allows. Otherwise the driver goes through the host."""
@@ -78,7 +82,7 @@ class CudaGpu(Gpu):
             if isinstance(pool, core.DeviceMemoryResource) and self.device.can_access_peer(peer.device):
                 pool.peer_accessible_by.add(self.device)
         there, here = peer.stream().context.handle, self.stream().context.handle
-        places = _address(target), here, _address(source), there
+        places = target.start, here, source.start, there
         _checked(driver.cuMemcpyPeerAsync(*places, source.size, self.stream().handle))
 
     def compile(self, source: Source) -> dict[str, Any]:
@@ -91,15 +95,11 @@ class CudaGpu(Gpu):
 
     def launch(self, function: Any, stage: Stage, blocks: int, arguments: Sequence[Argument]) -> None:
         # cuda-core packs a Python int as a pointer, and a NumPy scalar at its own width.
-        values = [_address(argument) if isinstance(argument, Span) else argument for argument in arguments]
+        values = [argument.start if isinstance(argument, Span) else argument for argument in arguments]
         core.launch(self.stream(), _configuration(blocks, stage.threads), function, *values)
 
     def finish(self) -> None:
         self.stream().sync()
-
-
-def _address(span: Span) -> int:
-    return int(span.memory.handle) + span.offset
 
 
 @functools.lru_cache(maxsize=1024)

@@ -18,11 +18,12 @@ class Span(NamedTuple):
     gpu: "Gpu"
     memory: Any
     """The driver's allocation. It is freed once no span holds it and the work queued on it is done."""
-    offset: int
+    start: int
+    """An address in CUDA, and an offset into `memory` in OpenCL."""
     size: int
 
-    def part(self, start: int, size: int) -> "Span":
-        return Span(self.gpu, self.memory, self.offset + start, size)
+    def part(self, offset: int, size: int) -> "Span":
+        return Span(self.gpu, self.memory, self.start + offset, size)
 
     def pieces(self, count: int) -> list["Span"]:
         size = self.size // count

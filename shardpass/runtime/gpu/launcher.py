@@ -30,5 +30,5 @@ class Launcher:
     def regroup(self, source: Span, target: Span, outer: int, middle: int) -> None:
         """Copies [outer][middle] equal runs of bytes to [middle][outer]."""
         run = source.size // (outer * middle)
-        unit = next(unit for unit in REGROUP_KERNELS if math.gcd(run, source.offset, target.offset) % unit == 0)
+        unit = next(unit for unit in REGROUP_KERNELS if math.gcd(run, source.start, target.start) % unit == 0)
         self.launch(REGROUP_KERNELS[unit], (source, target), (outer, middle, run // unit))

@@ -38,13 +38,13 @@ class OpenClGpu(Gpu):
         return Span(self, cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1)), 0, size)
 
     def write(self, target: Span, data: NDArray[np.uint8]) -> None:
-        cl.enqueue_copy(self.queue, target.memory, data, dst_offset=target.offset)
+        cl.enqueue_copy(self.queue, target.memory, data, dst_offset=target.start)
 
     def read(self, source: Span, data: NDArray[np.uint8]) -> None:
-        cl.enqueue_copy(self.queue, data, source.memory, src_offset=source.offset)
+        cl.enqueue_copy(self.queue, data, source.memory, src_offset=source.start)
 
     def zero(self, target: Span) -> None:
-        cl.enqueue_fill_buffer(self.queue, target.memory, np.zeros(1, np.uint8), target.offset, target.size)
+        cl.enqueue_fill_buffer(self.queue, target.memory, np.zeros(1, np.uint8), target.start, target.size)
 
     def copy(self, source: Span, target: Span) -> None:
         _enqueue_copy(source, target)
@@ -67,7 +67,7 @@ class OpenClGpu(Gpu):
     def launch(self, function: Any, stage: Stage, blocks: int, arguments: Sequence[Argument]) -> None:
         values: list[object] = []
         for argument in arguments:
-            values += (argument.memory, np.uint64(argument.offset)) if isinstance(argument, Span) else (argument,)
+            values += (argument.memory, np.uint64(argument.start)) if isinstance(argument, Span) else (argument,)
         for position, value in enumerate(values):
             function.set_arg(position, value)
         cl.enqueue_nd_range_kernel(self.queue, function, (blocks * stage.threads,), (stage.threads,))
@@ -81,7 +81,7 @@ def _queue_of(span: Span) -> cl.CommandQueue:
 
 
 def _enqueue_copy(source: Span, target: Span, after: Sequence[cl.Event] = ()) -> cl.Event:
-    where = {"src_offset": source.offset, "dst_offset": target.offset, "byte_count": source.size}
+    where = {"src_offset": source.start, "dst_offset": target.start, "byte_count": source.size}
     return cl.enqueue_copy(_queue_of(target), target.memory, source.memory, wait_for=after, **where)
 
 
