@@ -37,7 +37,8 @@ def _of_floats(kind: type[Operation]) -> _Unary:
 
 
 def _of_float_pairs(kind: type[Operation]) -> _Binary:
-    return lambda x1, x2: _apply(kind, _ANY, *map(as_float, promoted(x1, x2)))
+    """Promoting with a float from the start lets `uint8 / 256` work, although 256 is no uint8."""
+    return lambda x1, x2: _apply(kind, _ANY, *promoted(x1, x2, 0.0)[:2])
 
 
 def _rounding(kind: type[Operation]) -> _Unary:

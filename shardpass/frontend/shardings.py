@@ -1,6 +1,6 @@
 """Meshes and shardings, as the user writes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from shardpass.frontend.context import builder, current_trace, error
@@ -27,7 +27,7 @@ def mesh_from(sizes: Mapping[str, int]) -> sdy.Mesh:
 def _entries(spec: object) -> tuple[object, ...]:
     if spec is None:
         return ()
-    return tuple(spec) if isinstance(spec, list | tuple) else (spec,)
+    return tuple(spec) if isinstance(spec, Iterable) and not isinstance(spec, str) else (spec,)
 
 
 def sharding_from(spec: Spec, x: Tensor) -> sdy.TensorShardingAttr:

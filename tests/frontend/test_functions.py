@@ -62,7 +62,15 @@ def test_functions_that_numpy_lacks():
 def test_operators_and_promotion():
     def function(ns, f, i, u):
         numbers = [f + 1, 2 - f, f * 0.5, 1 / f, f**3, f**-1, 2**f, i + 1, i * 0.5, i / 2, 7 // i, i % 3, i**2, i >> 1]
-        mixed = [f + i, i + u, f * np.float64(2), np.arange(3, dtype=np.int8) - f, np.float32(2) * f, (f > 0) + 1]
+        mixed = [
+            f + i,
+            i + u,
+            u / 256,
+            f * np.float64(2),
+            np.arange(3, dtype=np.int8) - f,
+            np.float32(2) * f,
+            (f > 0) + 1,
+        ]
         masks = [(f < i) & (i != 2), ~(f >= 0) | True, -i, +i, abs(i)]
         chosen = [ns.where(f > 0, f, 0), ns.where(i, 1, 2.5), ns.clip(f, -0.1, 0.1), ns.clip(i, None, 2)]
         return [*numbers, *mixed, *masks, *chosen, f.astype(np.int32), i.astype(bool), ns.astype(u, np.float16)]

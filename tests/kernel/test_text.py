@@ -27,9 +27,10 @@ def test_the_custom_and_the_generic_form_mean_the_same():
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.mlir")), ids=lambda path: path.name)
-def test_printing_loses_nothing(path):
+@pytest.mark.parametrize("options", [{}, {"generic": True}, {"debug_info": True}], ids=str)
+def test_printing_loses_nothing(path, options):
     module = shardpass.parse(path)
-    assert shardpass.parse(shardpass.to_text(module)).is_structurally_equivalent(module)
+    assert shardpass.parse(shardpass.to_text(module, **options)).is_structurally_equivalent(module)
 
 
 @pytest.mark.parametrize("element", [F32, F64], ids=str)

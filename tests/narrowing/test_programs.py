@@ -55,3 +55,28 @@ def test_results_are_right_on_both_sides_of_the_limit(shape, expected):
     assert widths(module) == expected
     for found, wanted in zip(shardpass.compile(module)(x), tangle(np, x), strict=True):
         np.testing.assert_array_equal(found, wanted)
+
+
+MIXED = """
+module attributes {shardpass.devices = 1 : i64} {
+  kernel.func @rows(%table: !kernel.buffer<f32, 185>, %rows: !kernel.buffer<i32, 3>, %out: !kernel.buffer<f32, 111>) {
+    kernel.parallel (%i: i64 < 3, %j: i64 < 37) {
+      %row = kernel.load %rows[%i] : i32
+      %x = kernel.load %table[i64(%row) * 37 + %j] : f32
+      kernel.store %x, %out[%i * 37 + %j]
+    }
+  }
+  kernel.program @main(%table: !kernel.buffer<f32, 185>, %rows: !kernel.buffer<i32, 3>, %out: !kernel.buffer<f32, 111>)
+      arena 0 : (tensor<5x37xf32>, tensor<3xi32>) -> (tensor<3x37xf32>) {
+    kernel.launch @rows(%table, %rows, %out)
+  }
+}
+"""
+
+
+def test_a_loop_of_mixed_widths_runs():
+    module = shardpass.parse(MIXED)
+    shardpass.apply(module, "shardpass-narrow-indices")
+    assert widths(module) == {32, 64}
+    table, rows = np.arange(185, dtype=np.float32).reshape(5, 37), np.int32([4, 0, 2])
+    np.testing.assert_array_equal(shardpass.compile(module)(table, rows)[0], table[rows])

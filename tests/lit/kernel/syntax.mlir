@@ -1,7 +1,4 @@
-// RUN: shardpass-opt %s | shardpass-opt | filecheck %s
-// RUN: shardpass-opt %s -mlir-print-debuginfo | shardpass-opt -mlir-print-op-generic | shardpass-opt | filecheck %s --check-prefix=GENERIC
-
-// GENERIC: kernel.within min(i64(%arg3 * -2), %arg2) < %arg0
+// RUN: shardpass-opt %s | filecheck %s
 
 // CHECK-LABEL: kernel.func @expressions(%n: i64 <= 16, %m: i32) {
 kernel.func @expressions(%n: i64 <= 16, %m: i32) {

@@ -1,5 +1,5 @@
 // RUN: shardpass-opt %s -p shardpass-narrow-indices -verify-diagnostics | filecheck %s
-// RUN: shardpass-opt %s -p shardpass-narrow-indices,shardpass-narrow-indices | shardpass-opt | filecheck %s
+// RUN: shardpass-opt %s -p shardpass-narrow-indices,shardpass-narrow-indices | filecheck %s
 
 // A declared i32 is trusted.
 // CHECK-LABEL: kernel.func @symbolic_i32(
