@@ -5,10 +5,10 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from frontend.frontend_checks import assert_all_same, assert_same, normal, run
 
 import shardpass
 import shardpass.frontend as xp
+from frontend.frontend_checks import assert_all_same, assert_same, normal, run
 
 FLOATS = np.array([-np.inf, -7.5, -2.0, -0.5, 0.0, 0.5, 1.0, 2.5, 3.0, np.inf, np.nan], np.float32)
 SIGNED = np.array([-(2**31), -7, -2, -1, 0, 1, 3, 8, 2**31 - 1], np.int32)

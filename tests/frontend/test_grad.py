@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from frontend.frontend_checks import assert_all_same, normal, run
 
 import shardpass
 import shardpass.frontend as xp
+from frontend.frontend_checks import assert_all_same, normal, run
 from shardpass.frontend import derivatives
 
 # Each takes a namespace, so that JAX can run it too, and two arrays of shape (3, 4). It gives a list.

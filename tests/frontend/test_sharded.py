@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from frontend.frontend_checks import assert_all_same, normal, run
 from numpy.lib.stride_tricks import sliding_window_view
 
 import shardpass
 import shardpass.frontend as xp
+from frontend.frontend_checks import assert_all_same, normal, run
 
 REDUCTIONS = ["sum", "prod", "max", "min", "mean", "var", "std", "argmax", "argmin"]
 
