@@ -12,7 +12,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.elements import F32, I32
+from shardpass_dialects.dense import DenseAttr
+from shardpass_dialects.elements import F32, I32, I64
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import element_of, int_attr, ints_attr, shape_of, tensor
 
@@ -120,6 +121,21 @@ class Graph:
         properties = {"window_dimensions": ints_attr(width if d == dim else 1 for d in range(len(shape)))}
         operands, body = [x, self.b.full((), 0, self.element)], self.b.combiner(hlo.MaxOp, self.element)
         return self.b.create(hlo.ReduceWindowOp, operands, [tensor(shape, self.element)], properties, [body]).results[0]
+
+    def op_scan(self, x, dim):
+        sizes = [size if d == dim else 1 for d, size in enumerate(shape_of(x))]
+        flip, kind = self.rng.choice([1, -1]), self.rng.choice([hlo.AddOp, hlo.MaxOp])
+        padding = DenseAttr.from_array([[size - 1, 0][::flip] for size in sizes], I64)
+        properties = {"window_dimensions": ints_attr(sizes), "padding": padding}
+        operands, body = (
+            [x, self.b.full((), self.rng.choice([0, 0, 1]), self.element)],
+            self.b.combiner(kind, self.element),
+        )
+        return (
+            x
+            if max(sizes) > 200
+            else self.small(self.b.create(hlo.ReduceWindowOp, operands, [x.type], properties, [body]).results[0])
+        )
 
     def op_sort(self, x, dim):
         less = self.b.region([tensor((), self.element)] * 2, lambda b, p, q: [b.compare("LT", p, q)])

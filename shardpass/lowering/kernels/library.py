@@ -1,6 +1,6 @@
 """The kernels of one module. Each distinct one is built once."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr, i64
@@ -14,7 +14,7 @@ from shardpass.lowering.kernels.loops import reshape_loops
 from shardpass.lowering.kernels.nests import draft_elementwise
 from shardpass.lowering.kernels.rules import RULES
 from shardpass.lowering.kernels.sorting import draft_sort
-from shardpass.lowering.kernels.updates import draft_scatter, draft_update
+from shardpass.lowering.kernels.updates import draft_scatter, draft_update, read_from_output
 from shardpass.lowering.nest import IN_PLACE, Nest
 from shardpass.lowering.storage import buffer_for, stored_as
 from shardpass.rewriting.cleanup import structure_of
@@ -32,11 +32,11 @@ _WRITERS: dict[type[Operation], Callable[[Evaluator, Any, Sequence[Node], Scope]
 
 
 class Kernel(NamedTuple):
-    """Its parameters are the fusion's inputs less those that it updates, then the outputs, then the workspace."""
+    """Its parameters are the fusion's inputs less those that it overwrites, then the outputs, then the workspace."""
 
     name: SymbolRefAttr
-    updated: int
-    """How many of the last inputs must first be copied to the outputs."""
+    overwrites: Mapping[int, int]
+    """For each input that it works on in place, the output that must start as a copy of it."""
     workspace: tuple[kernel.Buffer, ...]
 
 
@@ -46,29 +46,32 @@ class Library:
         self._by_fusion: dict[Hashable, Kernel] = {}
         self._by_body: dict[Hashable, SymbolRefAttr] = {}
 
-    def kernel_for(self, fusion: kernel.FusionOp) -> Kernel:
-        key = structure_of(fusion)
+    def kernel_for(self, fusion: kernel.FusionOp, offered: Mapping[int, int]) -> Kernel:
+        """`offered` maps inputs to the outputs that would best take their place in memory."""
+        key = structure_of(fusion), *offered.items()
         if key not in self._by_fusion:
-            self._by_fusion[key] = self._build(fusion)
+            self._by_fusion[key] = self._build(fusion, offered)
         return self._by_fusion[key]
 
-    def _build(self, fusion: kernel.FusionOp) -> Kernel:
-        body, results = fusion.body.block, returned_by(fusion.body)
+    def _build(self, fusion: kernel.FusionOp, offered: Mapping[int, int]) -> Kernel:
+        arguments: Sequence[SSAValue] = fusion.body.block.args
+        results = returned_by(fusion.body)
         root = _root_of(fusion, results)
-        updated = len(results) if isinstance(root, IN_PLACE) else 0
         top, nest = Scope(), Nest(root)
-        loaded: Sequence[SSAValue] = body.args[: len(body.args) - updated]
-        inputs = {value: top.argument(buffer_for(info_of(value))) for value in loaded}
-        outputs = [top.argument(buffer_for(info_of(value))) for value in results]
-        evaluator = Evaluator(RULES, nest, inputs)
+        inputs, outputs = ([top.argument(buffer_for(info_of(x))) for x in values] for values in (arguments, results))
+        evaluator = Evaluator(RULES, nest, dict(zip(arguments, inputs, strict=True)))
         if writer := _WRITERS.get(type(root)):
             writer(evaluator, root, outputs, top)
         else:
-            draft_elementwise(evaluator, body, list(zip(results, outputs, strict=True)), top)
+            draft_elementwise(evaluator, fusion.body.block, list(zip(results, outputs, strict=True)), top)
+        if isinstance(root, IN_PLACE):
+            overwrites = {len(inputs) - len(outputs) + at: at for at in range(len(outputs))}
+        else:
+            overwrites = {old: new for old, new in offered.items() if read_from_output(top, inputs[old], outputs[new])}
+        workspace = tuple(node.element for node in top.arguments[len(inputs) + len(outputs) :])
+        top.arguments = [node for at, node in enumerate(top.arguments) if at not in overwrites]
         reshape_loops(top, nest.variable)
-        stem = "matmul" if nest.product else "rows" if nest.along_rows and root.name != "stablehlo.reduce" else None
-        name = self._add(emission.emit(top, fusion.location), stem or root.name.partition(".")[2])
-        return Kernel(name, updated, tuple(node.element for node in top.arguments[len(inputs) + len(outputs) :]))
+        return Kernel(self._add(emission.emit(top, fusion.location), _stem_for(nest)), overwrites, workspace)
 
     def combiner_for(self, collective: Operation) -> SymbolRefAttr:
         """A kernel (lhs, rhs, out, count) that applies the collective's body to `count` pairs of elements."""
@@ -97,6 +100,12 @@ class Library:
             self._by_body[key] = SymbolRefAttr(function.sym_name)
             self.functions.append(function)
         return self._by_body[key]
+
+
+def _stem_for(nest: Nest) -> str:
+    if nest.product:
+        return "matmul"
+    return "reduce" if nest.along_rows is not None else nest.root.name.partition(".")[2]
 
 
 def _root_of(fusion: kernel.FusionOp, results: Sequence[SSAValue]) -> Operation:

@@ -58,7 +58,7 @@ def draft_elementwise(evaluator: Evaluator, body: Block, outputs: Outputs, top: 
 
 
 def _reduction_batches(body: Block) -> list[list[hlo.ReduceOp]]:
-    """The reductions by plain combiners, in an order that they can run in, with those that can share a loop together."""
+    """The reductions by plain combiners in an order that they can run in, batched where they can share a loop."""
     depths: dict[SSAValue, int] = {}
     batches: dict[tuple[int, Shape], list[hlo.ReduceOp]] = defaultdict(list)
     for op in body.ops:

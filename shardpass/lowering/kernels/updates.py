@@ -58,3 +58,16 @@ def draft_scatter(evaluator: Evaluator, op: hlo.ScatterOp, buffers: Sequence[Nod
     serial.close(kernel.IfOp, inside, Scope(serial, is_branch=True), inputs=[condition])
     outer.close(kernel.ForOp, serial)
     top.close(kernel.ParallelOp, outer)
+
+
+def read_from_output(top: Scope, source: Node, output: Node) -> bool:
+    """Has a plain loop read `output` in place of `source`, if each iteration reads only what it then overwrites."""
+    *loads, store = (node for node in top.walk() if source in node.inputs or output in node.inputs)
+    loops = [node.kind for node in top.walk() if node.bodies and node.kind is not kernel.IfOp]
+    if loops != [kernel.ParallelOp] or store.kind is not kernel.StoreOp or source.element != output.element:
+        return False
+    if any((load.kind, load.scope, load.index) != (kernel.LoadOp, store.scope, store.index) for load in loads):
+        return False
+    for load in loads:
+        load.inputs = (output,)
+    return True

@@ -98,11 +98,26 @@ def _alias(lister: Lister, op: Operation) -> list[Step]:
 
 
 def _launch(lister: Lister, op: kernel.FusionOp) -> list[Step]:
-    name, updated, workspace = lister.library.kernel_for(op)
+    name, overwrites, workspace = lister.library.kernel_for(op, _state_replaced_by(op))
     inputs, outputs = lister.of(op.operands), lister.define(op.results)
-    read_count = len(inputs) - updated
-    launch = Step(kernel.LaunchOp, op, inputs[:read_count], [*outputs, *map(Storage, workspace)], {"callee": name})
-    return [*copies(op, inputs[read_count:], outputs[:updated]), launch]
+    reads = [storage for at, storage in enumerate(inputs) if at not in overwrites]
+    launch = Step(kernel.LaunchOp, op, reads, [*outputs, *map(Storage, workspace)], {"callee": name})
+    return [*copies(op, [inputs[at] for at in overwrites], [outputs[at] for at in overwrites.values()]), launch]
+
+
+def _state_replaced_by(op: kernel.FusionOp) -> dict[int, int]:
+    """The inputs that are a loop's state and that nothing later needs, each with the output that is its next value."""
+    loop = op.parent_op()
+    if not isinstance(loop, hlo.WhileOp) or op.parent is not loop.body.block:
+        return {}
+    successors = dict[SSAValue, SSAValue](zip(loop.body.block.args, returned_by(loop.body), strict=True))
+    replaced = {
+        at: op.results.index(successors[state])
+        for at, state in enumerate(op.operands)
+        if successors.get(state) in op.results
+        and all(use.operation is op or use.operation.is_before_in_block(op) for use in state.uses)
+    }
+    return replaced if len(set(replaced.values())) == len(replaced) else {}
 
 
 def _loop(lister: Lister, op: hlo.WhileOp) -> list[Step]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from shardpass.lowering.simplify import collectives, contractions, degenerate, windows
+from shardpass.lowering.simplify import collectives, contractions, degenerate, scans, windows
 from shardpass.rewriting.rules import Rule, rewrite
 
-_TABLES = (degenerate.RULES, windows.RULES, collectives.RULES, contractions.RULES)
+_TABLES = (degenerate.RULES, scans.RULES, windows.RULES, collectives.RULES, contractions.RULES)
 _RULES = {kind: [rule for table in _TABLES for rule in table.get(kind, ())] for table in _TABLES for kind in table}
 
 

@@ -20,7 +20,7 @@ _LEAST_PART = 4096
 _MOST_PARTS = 256
 
 
-def _accumulator(elements: Sequence[Element]) -> Element:
+def accumulator_for(elements: Sequence[Element]) -> Element:
     """Floats are summed in at least f32, and integers in the last of the types."""
     if all(element.kind is not Kind.FLOAT for element in elements):
         return elements[-1]
@@ -29,7 +29,7 @@ def _accumulator(elements: Sequence[Element]) -> Element:
 
 def _product_in_one_type(builder: Builder, op: hlo.DotGeneralOp) -> list[SSAValue] | None:
     elements = [element_of(value) for value in (op.lhs, op.rhs, op.result)]
-    wide = _accumulator(elements)
+    wide = accumulator_for(elements)
     if set(elements) == {wide}:
         return None
     lhs, rhs = builder.convert(op.lhs, wide), builder.convert(op.rhs, wide)
@@ -76,7 +76,8 @@ def _promote(builder: Builder, op: Operation) -> Sequence[SSAValue] | None:
     return [builder.convert(new, element_of(old)) for new, old in zip(promoted.results, op.results, strict=True)]
 
 
-_IDENTITIES: dict[type[Operation], int] = {hlo.AddOp: 0, hlo.XorOp: 0, hlo.MulOp: 1}
+IDENTITIES: dict[type[Operation], int] = {hlo.AddOp: 0, hlo.XorOp: 0, hlo.MulOp: 1}
+"""The other combiners are idempotent, so their initial value may be counted any number of times."""
 
 
 def _reduce_in_parts(builder: Builder, op: hlo.ReduceOp) -> list[SSAValue] | None:
@@ -90,11 +91,10 @@ def _reduce_in_parts(builder: Builder, op: hlo.ReduceOp) -> list[SSAValue] | Non
     parts = next(count for count in range(most, 0, -1) if shape[cut] % count == 0)
     if parts == 1:
         return None
-    wide = _accumulator([element_of(x)])
+    wide = accumulator_for([element_of(x)])
     x, initial = builder.convert(x, wide), builder.convert(op.operands[1], wide)
     x = builder.reshape(x, (*shape[:cut], parts, shape[cut] // parts, *shape[cut + 1 :]))
-    # The other combiners are idempotent, so counting the initial value again changes nothing.
-    partial = builder.reduce(kind, x, _IDENTITIES.get(kind, initial), [dim + (dim >= cut) for dim in dims])
+    partial = builder.reduce(kind, x, IDENTITIES.get(kind, initial), [dim + (dim >= cut) for dim in dims])
     total = builder.reduce(kind, partial, initial, [cut - dims.index(cut)])
     return [builder.convert(total, element_of(op.results[0]))]
 

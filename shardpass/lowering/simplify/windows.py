@@ -17,12 +17,12 @@ from shardpass_dialects.tensors import element_of, ints, ints_attr, ints_or, sha
 _Ints = Sequence[int]
 
 
-def _padding(attribute: DenseAttr | None, rank: int) -> tuple[list[int], list[int]]:
+def padding_of(attribute: DenseAttr | None, rank: int) -> tuple[list[int], list[int]]:
     low, high = ([0] * rank, [0] * rank) if attribute is None else attribute.array().T.tolist()
     return low, high
 
 
-def _windows(builder: Builder, x: SSAValue, sizes: _Ints, strides: _Ints, dilations: _Ints) -> SSAValue:
+def windows_of(builder: Builder, x: SSAValue, sizes: _Ints, strides: _Ints, dilations: _Ints) -> SSAValue:
     """Indexed by the window, then by the place in it."""
     steps = zip(shape_of(x), sizes, strides, dilations, strict=True)
     counts = [(length - (size - 1) * dilation - 1) // stride + 1 for length, size, stride, dilation in steps]
@@ -37,7 +37,8 @@ def _reduce_window(builder: Builder, op: hlo.ReduceWindowOp) -> Sequence[SSAValu
     steps = ints_or(op.window_strides, 1, rank), ints_or(op.window_dilations, 1, rank)
     pairs = zip(op.inputs, op.init_values, strict=True)
     views = [
-        _windows(builder, builder.pad(x, fill, *_padding(op.padding, rank), gaps), sizes, *steps) for x, fill in pairs
+        windows_of(builder, builder.pad(x, fill, *padding_of(op.padding, rank), gaps), sizes, *steps)
+        for x, fill in pairs
     ]
     properties = {"dimensions": ints_attr(range(rank, 2 * rank))}
     operands = [*views, *op.init_values]
@@ -60,10 +61,10 @@ def _convolution(builder: Builder, op: hlo.ConvolutionOp) -> list[SSAValue]:
     weights = builder.reshape(weights, (*taps, inputs, groups, outputs // groups))
 
     images_order = [numbers.input_batch_dimension, *numbers.input_spatial_dimensions, numbers.input_feature_dimension]
-    (low, high), gaps = _padding(op.padding, rank), [step - 1 for step in ints_or(op.lhs_dilation, 1, rank)]
+    (low, high), gaps = padding_of(op.padding, rank), [step - 1 for step in ints_or(op.lhs_dilation, 1, rank)]
     images = builder.pad(builder.transpose(op.lhs, images_order), 0, [0, *low, 0], [0, *high, 0], [0, *gaps, 0])
     steps = ((1, *ints_or(attribute, 1, rank), 1) for attribute in (op.window_strides, op.rhs_dilation))
-    patches = _windows(builder, images, (1, *taps, 1), *steps)
+    patches = windows_of(builder, images, (1, *taps, 1), *steps)
     batch, places = shape_of(patches)[0] // batch_groups, shape_of(patches)[1 : rank + 1]
     if batch_groups > 1:
         patches, group_dim = builder.reshape(patches, (groups, batch, *places, inputs, *taps)), 0
@@ -83,14 +84,14 @@ def _select_and_scatter(builder: Builder, op: hlo.SelectAndScatterOp) -> Sequenc
     shape, counts = shape_of(op.operand), shape_of(op.source)
     rank = len(shape)
     sizes, strides = ints_or(op.window_dimensions, 1, rank), ints_or(op.window_strides, 1, rank)
-    low, high = _padding(op.padding, rank)
+    low, high = padding_of(op.padding, rank)
     if 0 in counts or not rank:
         return _without_windows(builder, op)
     sliding = [dim for dim in range(rank) if (sizes[dim], strides[dim], low[dim], high[dim]) != (1, 1, 0, 0)] or [0]
     integer = I32 if max(shape) < 1 << 31 else I64
 
     def windows(x: SSAValue, fill: Operand) -> SSAValue:
-        return _windows(builder, builder.pad(x, fill, low, high), sizes, strides, [1] * rank)
+        return windows_of(builder, builder.pad(x, fill, low, high), sizes, strides, [1] * rank)
 
     candidates = [windows(op.operand, 0), *(windows(builder.iota(shape, dim, integer), -1) for dim in sliding)]
     nothing = [builder.full((), 0, element_of(op.operand)), *(builder.full((), -1, integer) for _ in sliding)]

@@ -44,3 +44,21 @@ func.func @fill(%table: tensor<64xf32>, %entry: tensor<1xf32>) -> tensor<64xf32>
   }
   return %loop#1 : tensor<64xf32>
 }
+
+// -----
+
+// Elementwise state is overwritten where it lies: the body has no copy.
+// CHECK:      kernel.program @double(
+// CHECK:        } do {
+// CHECK-NEXT:     kernel.launch @add_{{[0-9]+}}(%arg2)
+// CHECK-NEXT:   }
+func.func @double(%x: tensor<64xf32>, %more: tensor<i1>) -> tensor<64xf32> {
+  %loop = stablehlo.while(%state = %x) : tensor<64xf32>
+  cond {
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %twice = stablehlo.add %state, %state : tensor<64xf32>
+    stablehlo.return %twice : tensor<64xf32>
+  }
+  return %loop : tensor<64xf32>
+}
