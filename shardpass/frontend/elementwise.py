@@ -10,7 +10,7 @@ from shardpass.frontend.operands import aligned, as_float, asarray, astype, prom
 from shardpass.frontend.tensor import Tensor, TensorLike, element_in, value_in
 from shardpass_dialects import chlo
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.elements import I1, Kind
+from shardpass_dialects.elements import F64, I1, Kind
 
 _Unary = Callable[[TensorLike], Tensor]
 _Binary = Callable[[TensorLike, TensorLike], Tensor]
@@ -50,7 +50,13 @@ def _rounding(kind: type[Operation]) -> _Unary:
 
 
 def _comparison(direction: str) -> _Binary:
-    return lambda x1, x2: Tensor(builder().compare(direction, *aligned(*promoted(x1, x2))))
+    def compare(x1: TensorLike, x2: TensorLike) -> Tensor:
+        operands = promoted(x1, x2)
+        if element_in(operands[0]) is F64 and all(element_in(asarray(x)).is_integer for x in (x1, x2)):
+            raise error("no type holds both uint64 and signed integers exactly; convert one side with astype")
+        return Tensor(builder().compare(direction, *aligned(*operands)))
+
+    return compare
 
 
 def _logical(kind: type[Operation]) -> _Binary:

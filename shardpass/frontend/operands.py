@@ -102,9 +102,12 @@ def alias(x: Tensor) -> Tensor:
 
 def integer(value: Any, role: str) -> int:
     try:
-        return operator.index(value)
+        number = operator.index(value)
     except TypeError:
         raise error(f"{role} must be an integer, not {value!r}") from None
+    if not -(2**63) <= number < 2**63:
+        raise error(f"{role} must fit in 64 bits, which {number} does not")
+    return number
 
 
 def integers(values: object, role: str) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import builtins
 import math
 from collections.abc import Callable
+from numbers import Real
 
 import ml_dtypes
 import numpy as np
@@ -99,8 +100,8 @@ def mean(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 def var(x: TensorLike, axis: Axes = None, *, correction: float = 0, ddof: float = 0, keepdims: bool = False) -> Tensor:
     """Divides by the count less `correction`, which NumPy calls `ddof`. The mean is taken out before squaring."""
-    if correction and ddof:
-        raise error("give correction or ddof, not both")
+    if not (isinstance(correction, Real) and isinstance(ddof, Real)) or (correction and ddof):
+        raise error("give one number, as either correction or ddof")
     x = as_float(x)
     deviations = widened(x) - mean(widened(x), axis, keepdims=True)
     freedom = builtins.max(_count(x, axis) - correction - ddof, 0)
