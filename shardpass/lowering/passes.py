@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from shardpass.lowering.decompose import decompose
 from shardpass.lowering.fusion.outlining import fuse
 from shardpass.lowering.kernels.library import Library
 from shardpass.lowering.narrowing import NarrowIndices
@@ -50,7 +49,6 @@ class Fuse(ModulePass):
             return
         refuse_dynamic_shapes(op)
         inline_calls(op)
-        decompose(op)
         simplify(op)
         merge_repeated_ops(op)
         remove_dead_code(op)

@@ -1,18 +1,20 @@
-"""Rewrites core StableHLO into the few shapes that fusion and kernels know."""
+"""Rewrites StableHLO into the few shapes that fusion and kernels know."""
 
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from shardpass.lowering.simplify import collectives, contractions, degenerate, scans, windows
+from shardpass.lowering.decompose import decompose
+from shardpass.lowering.simplify import collectives, contractions, degenerate, scans, top_k, windows
 from shardpass.rewriting.rules import Rule, rewrite
 
-_TABLES = (degenerate.RULES, scans.RULES, windows.RULES, collectives.RULES, contractions.RULES)
+_TABLES = (degenerate.RULES, scans.RULES, top_k.RULES, windows.RULES, collectives.RULES, contractions.RULES)
 _RULES = {kind: [rule for table in _TABLES for rule in table.get(kind, ())] for table in _TABLES for kind in table}
 
 
 def simplify(module: ModuleOp) -> None:
+    decompose(module, keep=top_k.RULES)
     rewrite(module, _rules_for)
 
 

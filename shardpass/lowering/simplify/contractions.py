@@ -9,7 +9,7 @@ from shardpass.lowering import access
 from shardpass.rewriting.combiners import combiner_of
 from shardpass.rewriting.rules import Rule
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.elements import F32, F64, Element, Kind
+from shardpass_dialects.elements import F32, F64, I64, Element, Kind
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import element_of, info_of, ints, shape_of, tensor
 
@@ -27,23 +27,42 @@ def accumulator_for(elements: Sequence[Element]) -> Element:
     return F64 if F64 in elements else F32
 
 
+def _suits_matrix_kernel(op: hlo.DotGeneralOp) -> bool:
+    """Packing does not pay for a thin or tiny product."""
+    lhs, rhs = access.sides_of(op)
+    m, n, k = lhs.count(lhs.free), rhs.count(rhs.free), lhs.count(lhs.contracted)
+    return min(m, n, 2 * k) >= _LEAST_TILE and m * n * k >= _LEAST_VOLUME
+
+
 def _product_in_one_type(builder: Builder, op: hlo.DotGeneralOp) -> list[SSAValue] | None:
     elements = [element_of(value) for value in (op.lhs, op.rhs, op.result)]
     wide = accumulator_for(elements)
     if set(elements) == {wide}:
         return None
-    lhs, rhs = builder.convert(op.lhs, wide), builder.convert(op.rhs, wide)
-    return [builder.convert(builder.dot_general(lhs, rhs, op.dot_dimension_numbers.data), elements[-1])]
+    return [builder.convert(_product_in(builder, op, wide), elements[-1])]
+
+
+def _small_integers_as_floats(builder: Builder, op: hlo.DotGeneralOp) -> list[SSAValue] | None:
+    """The matrix kernel has only floats, which are exact for as long as no partial sum outgrows the mantissa."""
+    elements, side = [element_of(value) for value in (op.lhs, op.rhs, op.result)], access.sides_of(op)[0]
+    if not all(element.is_integer for element in elements) or not _suits_matrix_kernel(op):
+        return None
+    term_bits = sum(element.bits - (element.kind is Kind.SIGNED) for element in elements[:2])
+    exact = [wide for wide, digits in ((F32, 24), (F64, 53)) if side.count(side.contracted) << term_bits <= 1 << digits]
+    return [builder.convert(builder.convert(_product_in(builder, op, exact[0]), I64), elements[-1])] if exact else None
+
+
+def _product_in(builder: Builder, op: hlo.DotGeneralOp, element: Element) -> SSAValue:
+    lhs, rhs = builder.convert(op.lhs, element), builder.convert(op.rhs, element)
+    return builder.dot_general(lhs, rhs, op.dot_dimension_numbers.data)
 
 
 def _product_as_reduction(builder: Builder, op: hlo.DotGeneralOp) -> list[SSAValue] | None:
-    """Packing does not pay for a thin or tiny product, and there is no matrix kernel for integers."""
-    lhs, rhs = access.sides_of(op)
-    m, n, k = lhs.count(lhs.free), rhs.count(rhs.free), lhs.count(lhs.contracted)
-    if element_of(op.result).kind is Kind.FLOAT and min(m, n, 2 * k) >= _LEAST_TILE and m * n * k >= _LEAST_VOLUME:
+    if element_of(op.result).kind is Kind.FLOAT and _suits_matrix_kernel(op):
         return None
+    lhs, rhs = access.sides_of(op)
     # The summed dimensions go last only if the larger operand has them last, since that decides how to vectorise.
-    larger, result = rhs if n >= m else lhs, shape_of(op.result)
+    larger, result = max(rhs, lhs, key=lambda side: side.count(side.free)), shape_of(op.result)
     is_strided = len(larger.shape) - 1 not in larger.contracted
     at = len(lhs.batch) if is_strided else len(result)
     shape = (*result[:at], *lhs.sizes(lhs.contracted), *result[at:])
@@ -100,7 +119,7 @@ def _reduce_in_parts(builder: Builder, op: hlo.ReduceOp) -> list[SSAValue] | Non
 
 
 RULES: dict[type[Operation], Sequence[Rule]] = {
-    hlo.DotGeneralOp: [_product_in_one_type, _product_as_reduction],
+    hlo.DotGeneralOp: [_small_integers_as_floats, _product_in_one_type, _product_as_reduction],
     hlo.ReduceOp: [_promote, _reduce_in_parts],
     **dict.fromkeys((hlo.ScatterOp, hlo.AllReduceOp, hlo.ReduceScatterOp), (_promote,)),
 }

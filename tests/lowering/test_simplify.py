@@ -1,0 +1,100 @@
+"""Each rewrite ahead of fusion, at the sizes that set it off, against the reference."""
+
+import numpy as np
+import pytest
+
+import shardpass
+from shardpass_dialects.elements import BY_NAME
+
+
+def run_both(text, *inputs):
+    expected = shardpass.compile(text, backend="reference")(*inputs)
+    return zip(shardpass.compile(text, backend="cpu")(*inputs), expected, strict=True)
+
+
+@pytest.mark.parametrize("element", ["f32", "bf16", "i8", "i32", "ui32", "f64"])
+@pytest.mark.parametrize("count", [1, 5, 17])
+def test_top_k_orders_ties_and_special_values(element, count):
+    dtype, rng = BY_NAME[element].dtype, np.random.default_rng(0)
+    if BY_NAME[element].is_integer:
+        pool = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1, 2], dtype)
+    else:
+        pool = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1.5, -1.5], dtype)
+    types = f"tensor<30x{count}x{element}>, tensor<30x{count}xi32>"
+    text = f"""func.func @main(%x: tensor<30x17x{element}>) -> ({types}) {{
+      %values, %positions = chlo.top_k(%x, k = {count}) : tensor<30x17x{element}> -> ({types})
+      return %values, %positions : {types}
+    }}"""
+    for got, want in run_both(text, rng.choice(pool, (30, 17))):
+        assert got.tobytes() == want.tobytes()
+
+
+@pytest.mark.parametrize(("element", "depth"), [("i8", 1024), ("i8", 1031), ("ui8", 259), ("i16", 64), ("i32", 64)])
+@pytest.mark.parametrize("result", ["i32", "i64"])
+def test_integer_products_are_exact_at_the_ends_of_their_range(element, depth, result):
+    limits = np.iinfo(BY_NAME[element].dtype)
+    lhs, rhs, out = f"tensor<8x{depth}x{element}>", f"tensor<{depth}x8x{element}>", f"tensor<8x8x{result}>"
+    text = f"""func.func @main(%x: {lhs}, %y: {rhs}) -> {out} {{
+      %z = stablehlo.dot_general %x, %y, contracting_dims = [1] x [0] : ({lhs}, {rhs}) -> {out}
+      return %z : {out}
+    }}"""
+    x = np.full((8, depth), limits.min or limits.max, limits.dtype)
+    x[:, 0] = np.arange(8)
+    for got, want in run_both(text, x, np.ascontiguousarray(x.T)):
+        np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("combiner", ["add", "maximum", "xor"])
+@pytest.mark.parametrize(
+    ("shape", "dims", "kept"), [((3, 40000), [1], "3x"), ((400, 2, 100), [0, 2], "2x"), ((65536,), [0], "")]
+)
+def test_a_long_reduction_counts_its_initial_value_once(combiner, shape, dims, kept):
+    operand, result = f"tensor<{'x'.join(map(str, shape))}xi32>", f"tensor<{kept}i32>"
+    text = f"""func.func @main(%x: {operand}, %initial: tensor<i32>) -> {result} {{
+      %y = stablehlo.reduce(%x init: %initial) applies stablehlo.{combiner} across dimensions = {dims}
+          : ({operand}, tensor<i32>) -> {result}
+      return %y : {result}
+    }}"""
+    for got, want in run_both(text, np.random.default_rng(0).integers(-9999, 9999, shape, np.int32), np.int32(7)):
+        np.testing.assert_array_equal(got, want)
+
+
+def test_a_concatenate_of_hundreds_of_operands():
+    count = 300
+    arguments = ", ".join(f"%x{at}: tensor<2x{at % 3}xi32>" for at in range(count))
+    names, types = (
+        ", ".join(form.format(at, at % 3) for at in range(count)) for form in ("%x{0}", "tensor<2x{1}xi32>")
+    )
+    text = f"""func.func @main({arguments}) -> tensor<2x{count}xi32> {{
+      %y = stablehlo.concatenate {names}, dim = 1 : ({types}) -> tensor<2x{count}xi32>
+      return %y : tensor<2x{count}xi32>
+    }}"""
+    parts = [np.arange(2 * (at % 3), dtype=np.int32).reshape(2, -1) + 10 * at for at in range(count)]
+    np.testing.assert_array_equal(shardpass.compile(text)(*parts)[0], np.concatenate(parts, 1))
+
+
+def test_a_chain_deeper_than_one_kernel_may_be():
+    steps = "\n".join(f"%x{at + 1} = stablehlo.subtract %y, %x{at} : tensor<5xi32>" for at in range(1001))
+    text = f"func.func @main(%x0: tensor<5xi32>, %y: tensor<5xi32>) -> tensor<5xi32> {{ {steps}\n return %x1001 : tensor<5xi32> }}"
+    x, y = np.arange(5, dtype=np.int32), np.full(5, 9, np.int32)
+    np.testing.assert_array_equal(shardpass.compile(text)(x, y)[0], y - x)
+
+
+def test_an_all_reduce_with_a_body_of_its_own():
+    text = """sdy.mesh @mesh = <["x"=3]>
+    func.func @main(%x: tensor<6xi32>) -> tensor<2xi32> {
+      %y = sdy.manual_computation(%x) in_shardings=[<@mesh, [{"x"}]>] out_shardings=[<@mesh, [{}]>] manual_axes={"x"}
+          (%part: tensor<2xi32>) {
+        %all = "stablehlo.all_reduce"(%part) <{replica_groups = dense<[[0, 1, 2]]> : tensor<1x3xi64>,
+            channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>, use_global_device_ids}> ({
+        ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+          %one = stablehlo.constant dense<1> : tensor<i32>
+          %sum = stablehlo.add %a, %b : tensor<i32>
+          %more = stablehlo.add %sum, %one : tensor<i32>
+          stablehlo.return %more : tensor<i32>
+        }) : (tensor<2xi32>) -> tensor<2xi32>
+        sdy.return %all : tensor<2xi32>
+      } : (tensor<6xi32>) -> tensor<2xi32>
+      return %y : tensor<2xi32>
+    }"""
+    assert shardpass.compile(text)(np.arange(6, dtype=np.int32))[0].tolist() == [0 + 2 + 4 + 2, 1 + 3 + 5 + 2]
