@@ -10,7 +10,7 @@ from shardpass.partition.resharding import emit_reshard
 from shardpass.partition.resharding.parts import with_dim
 from shardpass.partition.schemes.movement import Movement
 from shardpass.partition.schemes.site import Site
-from shardpass.partition.schemes.views import folded_ops
+from shardpass.partition.schemes.views import folded_ops, operands_of
 from shardpass.partition.shardings import Shardings, prepare
 from shardpass.partition.signatures import local_type, localize_signatures
 from shardpass.partition.verification import Analysis, Computation, Move
@@ -54,7 +54,7 @@ def _move(op: Operation, move: Move) -> None:
 
 
 def _compute(op: Operation, work: Computation, later: dict[Operation, Computation | Move]) -> None:
-    scheme, split, operands = work.scheme, work.split, [user.operands[index] for user, index in work.slots]
+    scheme, split, operands = work.scheme, work.split, list(operands_of(op).values())
     user = op.result.get_user_of_unique_use() if type(op) is hlo.ConcatenateOp else None
     move = later.get(user) if user else None
     if user and isinstance(move, Move) and isinstance(scheme, Movement) and (part := _own_part(scheme, move)):

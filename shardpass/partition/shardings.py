@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
 
 from shardpass.rewriting.editing import ops_in, replace
 from shardpass.rewriting.inlining import callee_name, functions_of, inline_calls
@@ -29,12 +29,14 @@ from shardpass_dialects.elements import I1
 from shardpass_dialects.sdy import Mesh, TensorSharding
 from shardpass_dialects.tensors import Shape, TensorInfo, info_of, is_tensor
 
-STRUCTURAL = (
-    *(func.CallOp, hlo.CompositeOp, sdy.ManualComputationOp, sdy.NamedComputationOp),
-    *(hlo.WhileOp, hlo.IfOp, hlo.CaseOp, hlo.OptimizationBarrierOp),
-    *(func.ReturnOp, hlo.ReturnOp, sdy.ReturnOp),
-)
+# Sets of classes, because isinstance is slow on ops.
+CONTROL_FLOW = {hlo.WhileOp, hlo.IfOp, hlo.CaseOp, hlo.OptimizationBarrierOp}
+_WITH_BOUNDARY = {func.CallOp, hlo.CompositeOp, sdy.ManualComputationOp, sdy.NamedComputationOp}
+_RETURNS = {func.ReturnOp, hlo.ReturnOp, sdy.ReturnOp}
+STRUCTURAL = CONTROL_FLOW | _WITH_BOUNDARY | _RETURNS
 """Ops that pass values on instead of computing on them."""
+RESTATING = {sdy.ReshardOp, sdy.ShardingConstraintOp, *sdy.CollectiveOp.__subclasses__()}
+"""Ops that only ask for their operand in some layout."""
 
 _HINTS = (sdy.PropagationBarrierOp, sdy.DataFlowEdgeOp, sdy.FuncDataFlowEdgeOp, sdy.ShardingGroupOp)
 _NO_DATA = TensorInfo((), I1)
@@ -96,13 +98,14 @@ class Shardings:
 
     def layout(self, value: SSAValue) -> Layout:
         """Inside a manual computation, layouts leave out the manual axes."""
-        owner = value.op if type(value) is OpResult else value.owner.parent_op()
-        if type(owner) is sdy.ManualComputationOp:
-            if type(value) is OpResult:
-                return self._crossing(owner, owner.out_shardings.data[value.index], value)
-            return _inside(self.required(owner)[value.index], owner.manual_axes.data)  # pyright: ignore
-        if type(value) is OpResult and (callee := callee_name(value.op)):
-            return self.resolve(sdy.result_sharding(self.functions[callee], value.index), value.type)
+        if type(value) is BlockArgument:
+            if type(owner := value.block.parent_op()) is sdy.ManualComputationOp:
+                return _inside(self.required(owner)[value.index], owner.manual_axes.data)
+        elif type(value) is OpResult and type(op := value.op) in _WITH_BOUNDARY:
+            if type(op) is sdy.ManualComputationOp:
+                return self._crossing(op, op.out_shardings.data[value.index], value)
+            if callee := callee_name(op):
+                return self.resolve(sdy.result_sharding(self.functions[callee], value.index), value.type)
         return self.resolve(sdy.sharding_of(value), value.type)
 
     def _crossing(self, op: sdy.ManualComputationOp, sharding: TensorSharding, value: SSAValue) -> Layout:
@@ -118,7 +121,9 @@ class Shardings:
 
     def required(self, op: Operation) -> list[Layout]:
         """The layouts in which a call, a return or a control-flow op takes its operands."""
-        if isinstance(op, hlo.WhileOp | hlo.OptimizationBarrierOp):
+        if type(op) in _RETURNS:
+            return self._returned(op)
+        if type(op) in (hlo.WhileOp, hlo.OptimizationBarrierOp):
             return [self.layout(result) for result in op.results]
         if type(op) is sdy.ManualComputationOp:
             return [self._crossing(op, *pair) for pair in zip(op.in_shardings.data, op.operands, strict=True)]
@@ -126,8 +131,6 @@ class Shardings:
             return [self.layout(argument) for argument in op.body.block.args]
         if callee := callee_name(op):
             return [self.layout(argument) for argument in self._body_of(op, callee).args]
-        if isinstance(op, func.ReturnOp | hlo.ReturnOp | sdy.ReturnOp):
-            return self._returned(op)
         return [self.resolve(None, operand.type) for operand in op.operands]
 
     def _body_of(self, call: Operation, callee: str) -> Block:
@@ -137,7 +140,7 @@ class Shardings:
 
     def _returned(self, op: Operation) -> list[Layout]:
         parent = op.parent_op()
-        if isinstance(parent, func.FuncOp):
+        if type(parent) is func.FuncOp:
             return [self.resolve(sdy.result_sharding(parent, i), type_) for i, type_ in enumerate(op.operand_types)]
         if type(parent) is sdy.ManualComputationOp:
             return [_inside(self.layout(result), parent.manual_axes.data) for result in parent.results]
@@ -175,7 +178,7 @@ def yields_results(terminator: Operation) -> bool:
     parent = terminator.parent_op()
     if type(parent) is hlo.WhileOp:
         return terminator.parent is parent.body.block
-    return isinstance(parent, hlo.IfOp | hlo.CaseOp | sdy.NamedComputationOp)
+    return type(parent) in (hlo.IfOp, hlo.CaseOp, sdy.NamedComputationOp)
 
 
 def prepare(module: ModuleOp) -> list[Operation]:

@@ -6,6 +6,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from shardpass.partition.ranges.emit import with_size
+from shardpass.partition.shardings import Shardings
+from shardpass.partition.widening import delay_slices
 from shardpass.propagation.passes import PINNED
 from shardpass.rewriting.cleanup import merge_repeated_ops, remove_dead_code
 from shardpass.rewriting.editing import ops_in, replace_uses, returned_by
@@ -107,9 +109,9 @@ _RULES: dict[type[Operation], Sequence[Rule]] = {
 }
 
 
-def _pins_to_constraints(module: ModuleOp) -> None:
+def _pins_to_constraints(ops: Sequence[Operation]) -> None:
     """A sharding that the user wrote on an op binds its results as a constraint would."""
-    for op in ops_in(module):
+    for op in ops:
         if op.attributes.pop(PINNED, None) is not None:
             for result in op.results:
                 users = dict.fromkeys(use.operation for use in result.uses)
@@ -121,6 +123,10 @@ def _pins_to_constraints(module: ModuleOp) -> None:
 def simplify(module: ModuleOp) -> None:
     inline_calls(module)
     rewrite(module, lambda op: _RULES.get(type(op), ()))
-    _pins_to_constraints(module)
+    ops, shardings = ops_in(module), Shardings(module)
+    for op in ops:
+        if type(op) is hlo.ConcatenateOp:
+            delay_slices(op, shardings)
+    _pins_to_constraints(ops)
     merge_repeated_ops(module)
     remove_dead_code(module)

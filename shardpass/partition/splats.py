@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import OpResult, SSAValue
 
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.dense import DenseAttr
+from shardpass_dialects.memo import by_identity
 from shardpass_dialects.tensors import shape_of
 
 
@@ -27,7 +28,11 @@ def is_splat(value: SSAValue) -> bool:
 
 def splat_number(value: SSAValue) -> Any:
     """The one element of a constant splat, or None."""
-    while isinstance(owner := value.owner, Operation) and type(owner) in (hlo.BroadcastInDimOp, sdy.ReshardOp):
-        value = owner.operands[0]
-    literal = literal_of(value)
-    return literal.array().flat[0].item() if literal and literal.is_splat and 0 not in literal.data.shape else None
+    while type(value) is OpResult and type(value.op) in (hlo.BroadcastInDimOp, sdy.ReshardOp):
+        value = value.op.operands[0]
+    return None if (literal := literal_of(value)) is None else _number_in(literal)
+
+
+@by_identity
+def _number_in(literal: DenseAttr) -> Any:
+    return literal.array().flat[0].item() if literal.is_splat and 0 not in literal.data.shape else None

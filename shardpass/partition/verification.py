@@ -6,12 +6,11 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.partition.choice.graph import restates_operand
 from shardpass.partition.marks import EXCHANGE, FOLDED
 from shardpass.partition.schemes import Schemes
 from shardpass.partition.schemes.base import Scheme, Split, Strategy
-from shardpass.partition.schemes.views import Slot, is_view, slots_of
-from shardpass.partition.shardings import STRUCTURAL, Shardings, normal
+from shardpass.partition.schemes.views import operands_of
+from shardpass.partition.shardings import RESTATING, STRUCTURAL, Shardings, normal
 from shardpass.rewriting.editing import blocks_in
 from shardpass.sharding.layout import Axes, Layout, describe, describe_axes, resolve_axis
 from shardpass.text.diagnostics import error_at
@@ -24,7 +23,6 @@ _ADVICE = "run sdy-insert-explicit-reshards first"
 class Computation(NamedTuple):
     scheme: Scheme
     split: Split
-    slots: Sequence[Slot]
 
 
 class Move(NamedTuple):
@@ -44,7 +42,7 @@ class Analysis:
     def __init__(self, shardings: Shardings) -> None:
         self.layouts: dict[SSAValue, Layout] = {}
         self.work: dict[Operation, Computation | Move] = {}
-        """The ops that touch a sharded value, in the order of the program."""
+        """The ops that may need more than new types, in the order of the program."""
         self._shardings, self._schemes = shardings, Schemes()
         self._matches: dict[tuple[Scheme | Layout, ...], Strategy | None] = {}
         for function in shardings.functions.values():
@@ -62,9 +60,9 @@ class Analysis:
     def _visit(self, op: Operation, manual: Axes) -> None:
         for result in op.results:
             self.layouts[result] = self._shardings.layout(result)
-        if isinstance(op, STRUCTURAL):
+        if type(op) in STRUCTURAL:
             self._check_passed_on(op)
-        elif restates_operand(op):
+        elif type(op) in RESTATING:
             source, target = self.layouts[op.operands[0]], self.layouts[op.results[0]]
             self.work[op] = Move(source, target, () if source == target else shape_of(op.results[0]), manual)
         else:
@@ -81,8 +79,7 @@ class Analysis:
                 raise error_at(op, f"{message}; {_ADVICE}")
 
     def _check_computation(self, op: Operation) -> None:
-        slots = slots_of(op) if is_view(op) else [(op, index) for index in range(len(op.operands))]
-        operands = [user.operands[index] for user, index in slots]
+        operands = operands_of(op).values()
         layouts = [self.layouts[value] for value in (*operands, *op.results)]
         if not any(layout.mesh.axes for layout in layouts):
             return
@@ -98,7 +95,8 @@ class Analysis:
             axes = describe_axes(strategy.split.axes_on(scheme.exchanged), strategy.split.mesh)
             message = f"{op.name} is not computable on its shards: it {scheme.moves} a dimension sharded on {axes}"
             raise error_at(op, f"{message}, so a device needs elements that others hold; {_ADVICE}")
-        self.work[op] = Computation(scheme, strategy.split, slots)
+        if type(scheme).localize is not Scheme.localize:
+            self.work[op] = Computation(scheme, strategy.split)
 
     def _match(self, scheme: Scheme, layouts: Sequence[Layout]) -> Strategy | None:
         key = (scheme, *layouts)

@@ -16,17 +16,18 @@ _MOST_PLACEMENTS = 24
 _MOST_COLLECTIVES = 64
 
 
-def merges(scheme: Scheme, hints: Sequence[Hint]) -> Iterator[Split]:
+def merges(scheme: Scheme, hints: Sequence[Hint], *, is_first_fixed: bool = False) -> Iterator[Split]:
     """Takes the axes of one hint, then what fits of the next, and so on, in each order."""
     for mesh in dict.fromkeys(layout.mesh for _, layout in hints if layout.mesh.axes):
-        projections = dict.fromkeys(scheme.projected(port, layout) for port, layout in hints if layout.mesh == mesh)
-        wishes = [factors for factors in projections if any(factors)]
+        projections = [scheme.projected(port, layout) for port, layout in hints if layout.mesh == mesh]
+        fixed = projections[0] if is_first_fixed and hints[0][1].mesh == mesh else scheme.unsplit
+        wishes = [factors for factors in dict.fromkeys(projections) if any(factors) and factors != fixed]
         if len(wishes) <= _MOST_PERMUTED:
             orders = itertools.permutations(wishes)
         else:
             orders = (wishes[first:] + wishes[:first] for first in range(len(wishes)))
         for order in orders:
-            steps = itertools.accumulate(order, scheme.merged, initial=scheme.unsplit)
+            steps = itertools.accumulate(order, scheme.merged, initial=scheme.merged(scheme.unsplit, fixed))
             yield from (Split(mesh, factors) for factors in reversed(list(steps)))
     yield Split(Mesh(), scheme.unsplit)
 
@@ -47,10 +48,10 @@ def _placements(scheme: Scheme, factors: Factors, axes: Axes) -> list[Factors]:
     return found
 
 
-def candidates(scheme: Scheme, hints: Sequence[Hint]) -> list[Strategy]:
+def candidates(scheme: Scheme, hints: Sequence[Hint], *, is_first_fixed: bool = False) -> list[Strategy]:
     """Those that follow the earlier hints come first."""
-    splits = dict.fromkeys(merges(scheme, hints))
-    for mesh, factors, *_ in list(splits):
+    splits = dict.fromkeys(merges(scheme, hints, is_first_fixed=is_first_fixed))
+    for mesh, factors, *_ in list(splits) if scheme.exchanged else ():
         local = tuple(() if factor in scheme.exchanged else axes for factor, axes in enumerate(factors))
         splits[Split(mesh, scheme.merged(scheme.unsplit, local))] = None
     if scheme.whole or scheme.even:  # elementwise ops gain nothing from a layout that no neighbour has
@@ -68,3 +69,12 @@ def candidates(scheme: Scheme, hints: Sequence[Hint]) -> list[Strategy]:
     ]
     strategies = map(scheme.strategy, [*partial, *splits])
     return [strategy for strategy in strategies if strategy.traffic.collectives <= _MOST_COLLECTIVES]
+
+
+def neighbours(scheme: Scheme, strategy: Strategy) -> Iterator[Strategy]:
+    """The strategies that differ in having one axis on another factor."""
+    mesh, factors, *_ = strategy.split
+    for factor, axes in enumerate(factors):
+        if axes:
+            fewer = scheme.merged(scheme.unsplit, (*factors[:factor], axes[:-1], *factors[factor + 1 :]))
+            yield from (scheme.strategy(Split(mesh, placed)) for placed in _placements(scheme, fewer, axes[-1:]))

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.ir import Block, Operation, SSAValue
 
+from shardpass.partition.choice.prices import Copies, plan_copies
 from shardpass.partition.marks import FOLDED
 from shardpass.partition.schemes import Schemes
 from shardpass.partition.schemes.base import Scheme, Strategy
-from shardpass.partition.schemes.views import Slot, is_view, slots_of
-from shardpass.partition.shardings import STRUCTURAL, Shardings, tensor_info, yields_results
+from shardpass.partition.schemes.views import Slot, operands_of
+from shardpass.partition.shardings import CONTROL_FLOW, RESTATING, STRUCTURAL, Shardings, tensor_info, yields_results
 from shardpass.partition.splats import broadcasts_scalar
 from shardpass.rewriting.editing import blocks_in
 from shardpass.rewriting.loops import trip_count
@@ -29,7 +30,19 @@ class Scope(NamedTuple):
 
 
 class Value:
-    __slots__ = ("annotated", "demands", "info", "port", "price", "producer", "scope", "ssa", "users")
+    __slots__ = (
+        "annotated",
+        "demands",
+        "info",
+        "original",
+        "port",
+        "price",
+        "producer",
+        "restatements",
+        "scope",
+        "ssa",
+        "users",
+    )
 
     def __init__(self, ssa: SSAValue, annotated: Layout, scope: Scope, producer: "Node | None", port: int) -> None:
         self.ssa = ssa
@@ -43,6 +56,19 @@ class Value:
         self.demands: dict[Layout, int] = {}
         """How many users take each layout."""
         self.price = 0
+        self.original: Value | None = None
+        """For the result of a constraint, its operand."""
+        self.restatements: Sequence[Value] = ()
+        """The values of which this is the original."""
+
+    @property
+    def spare(self) -> Layout | None:
+        """Once a constraint has a user, others need not reshard back what is at hand from before it."""
+        is_usable = self.original and self.original.producer and self.layout in self.demands
+        return self.original.layout if self.original and is_usable and not self.original.layout.unreduced else None
+
+    def copies(self) -> Copies:
+        return plan_copies(self.layout, frozenset(self.demands) - {self.spare}, self.info, self.scope.manual)
 
     @property
     def layout(self) -> Layout:
@@ -65,12 +91,8 @@ class Node:
         self.results: list[Value] = []
 
 
+_MADE_ANYWHERE = {hlo.ConstantOp, sdy.ConstantOp, hlo.IotaOp}
 _UNDECIDED = Strategy((), ())
-
-
-def restates_operand(op: Operation) -> bool:
-    """Whether `op` only asks for its operand in some layout."""
-    return isinstance(op, sdy.ReshardOp | sdy.ShardingConstraintOp | sdy.CollectiveOp)
 
 
 class Graph:
@@ -89,12 +111,12 @@ class Graph:
         self.nodes.append(Node(op, scope, scheme, strategy))
         return self.nodes[-1]
 
-    def _use(self, node: Node, op: Operation, index: int) -> None:
-        value, use = self.values[op.operands[index]], (node, len(node.operands))
+    def _use(self, node: Node, slot: Slot, operand: SSAValue) -> None:
+        value, use = self.values[operand], (node, len(node.operands))
         value.users.append(use)
         self.uses.append(use)
         node.operands.append(value)
-        node.slots.append((op, index))
+        node.slots.append(slot)
 
     def _define(self, node: Node, ssa: SSAValue, scope: Scope) -> None:
         value = self.values[ssa] = Value(ssa, self._shardings.layout(ssa), scope, node, len(node.results))
@@ -103,7 +125,7 @@ class Graph:
     def _fixed(self, op: Operation, scope: Scope, operands: Sequence[Layout], results: Sequence[SSAValue]) -> None:
         node = self._node(op, scope, None, Strategy(tuple(operands), tuple(map(self._shardings.layout, results))))
         for index in range(len(operands)):
-            self._use(node, op, index)
+            self._use(node, (op, index), op.operands[index])
         for result in results:
             self._define(node, result, scope)
 
@@ -115,33 +137,35 @@ class Graph:
 
     def _add_ops(self, block: Block, scope: Scope) -> None:
         for op in block.ops:
-            if isinstance(op, hlo.ConstantOp | sdy.ConstantOp | hlo.IotaOp) or broadcasts_scalar(op):
+            if type(op) in _MADE_ANYWHERE or broadcasts_scalar(op):
                 if op.operands:
                     self._fixed(op, scope, self._shardings.required(op), ())
                 self.values[op.results[0]] = Value(op.results[0], self._shardings.layout(op.results[0]), scope, None, 0)
-            elif isinstance(op, STRUCTURAL) or scope.is_scalar_body:
+            elif type(op) in STRUCTURAL or scope.is_scalar_body:
                 self._add_structure(op, scope)
-            elif restates_operand(op):
+            elif type(op) in RESTATING:
                 self._fixed(op, scope, [self._shardings.layout(op.results[0])], op.results)
+                original, restated = self.values[op.operands[0]], self.values[op.results[0]]
+                restated.original, original.restatements = original, (*original.restatements, restated)
             elif FOLDED not in op.attributes:
                 self._add_computation(op, scope)
 
     def _add_computation(self, op: Operation, scope: Scope) -> None:
         if op.regions:
             self._add_regions(op, scope._replace(is_scalar_body=True))
-        slots = slots_of(op) if is_view(op) else [(op, index) for index in range(len(op.operands))]
-        node = self._node(op, scope, self._schemes.of(op, [user.operands[index] for user, index in slots]))
-        for slot in slots:
-            self._use(node, *slot)
+        operands = operands_of(op)
+        node = self._node(op, scope, self._schemes.of(op, operands.values()))
+        for slot, operand in operands.items():
+            self._use(node, slot, operand)
         for result in op.results:
             self._define(node, result, scope)
 
     def _add_structure(self, op: Operation, scope: Scope) -> None:
-        if isinstance(op, hlo.WhileOp | hlo.OptimizationBarrierOp | hlo.IfOp | hlo.CaseOp) and not scope.is_scalar_body:
+        if type(op) in CONTROL_FLOW and not scope.is_scalar_body:
             self._add_control_flow(op, scope)
         elif (edges := self._edges.get(op.parent_op())) is not None and op.next_op is None and yields_results(op):
             for index, edge in enumerate(edges):
-                self._use(edge, op, index)
+                self._use(edge, (op, index), op.operands[index])
         else:
             self._fixed(op, scope, self._shardings.required(op), op.results)
             self._add_regions(op, scope._replace(manual=scope.manual + self._shardings.manual_axes(op)))
@@ -159,7 +183,7 @@ class Graph:
             self.nodes.append(edge)
             self._define(edge, result, scope)
             if not is_branch:
-                self._use(edge, op, result.index)
+                self._use(edge, (op, result.index), op.operands[result.index])
         if isinstance(op, hlo.WhileOp):
             trips = trip_count(op)
             inside = scope._replace(trips=scope.trips * (_ASSUMED_TRIPS if trips is None else max(trips, 1)))

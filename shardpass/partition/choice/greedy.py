@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shardpass.partition.choice.candidates import Hint, candidates, merges
 from shardpass.partition.choice.graph import Graph, Node, Value
-from shardpass.partition.choice.prices import PER_BYTE, price_of, reshard_price
+from shardpass.partition.choice.prices import PER_BYTE, own_price, reshard_price
 from shardpass.partition.notes import with_note
 from shardpass.partition.schemes.base import Scheme, Strategy
 from shardpass.sharding.layout import Axes, Layout, describe
@@ -31,12 +31,6 @@ class _Choice(NamedTuple):
     runner_up: str | None = None
 
 
-def own_price(scheme: Scheme, strategy: Strategy) -> int:
-    """Without the reshards around the op."""
-    held = (scheme.local(strategy.split, port).bytes for port in range(scheme.operand_count, len(scheme.tensors)))
-    return price_of(strategy.traffic) + 2 * sum(held)
-
-
 def _total_price(situation: _Situation, strategy: Strategy) -> int:
     scheme, available, firsts, annotated, manual = situation
     price = own_price(scheme, strategy)
@@ -55,14 +49,18 @@ def _on_agreeing_operands(situation: _Situation) -> Strategy | None:
     return strategy if strategy and not strategy.exchanges else None
 
 
+def _with_slack(burden: int) -> int:
+    """An eighth more lets a shard be uneven, but lets no device repeat another's work."""
+    return burden * 9 // 8
+
+
 def _choose(situation: _Situation) -> _Choice:
     scheme, available, _, annotated, _ = situation
     written = list(enumerate(annotated))
-    as_written = scheme.match(annotated)
     is_at_hand = all(not sources or layout in sources for sources, layout in zip(available, annotated, strict=False))
-    if as_written and is_at_hand and not as_written.exchanges:
-        return _Choice(as_written, scheme.burden(as_written))
-    limit = min(scheme.burden(scheme.strategy(split)) for split in merges(scheme, written))
+    if is_at_hand and (as_written := scheme.match(annotated)) and not as_written.exchanges:
+        return _Choice(as_written, _with_slack(scheme.burden(as_written)))
+    limit = _with_slack(min(scheme.burden(scheme.strategy(split)) for split in merges(scheme, written)))
     if scheme.follows_operands and (strategy := _on_agreeing_operands(situation)):
         return _Choice(strategy, limit)
     at_hand: list[Hint] = [(port, layout) for port, sources in enumerate(available) for layout in sources]

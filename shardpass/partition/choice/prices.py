@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from shardpass.partition.resharding import reshard_cost
+from shardpass.partition.schemes.base import Scheme, Strategy
 from shardpass.sharding.cost import Cost
 from shardpass.sharding.layout import Axes, Layout
 from shardpass_dialects.tensors import TensorInfo
@@ -18,6 +19,13 @@ _MOST_ORDERS_TRIED = 3
 
 def price_of(cost: Cost) -> int:
     return int(cost.bytes * PER_BYTE) + cost.collectives * PER_COLLECTIVE + cost.peak
+
+
+def own_price(scheme: Scheme, strategy: Strategy) -> int:
+    """Without the reshards around the op."""
+    results = zip(scheme.tensors[scheme.operand_count :], strategy.results, strict=True)
+    held = sum(info._replace(shape=layout.local_shape(info.shape)).bytes for info, layout in results)
+    return price_of(strategy.traffic) + 2 * held  # twice, so that one element outweighs a free reshard
 
 
 @functools.cache

@@ -2,10 +2,12 @@
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Attribute, Operation
 
-from shardpass.partition.choice.graph import Node, Value, restates_operand
+from shardpass.partition.choice.graph import Node, Value
 from shardpass.partition.notes import reason_of, with_reason
 from shardpass.partition.resharding import reshard_cost
+from shardpass.partition.shardings import RESTATING
 from shardpass.sharding.layout import Layout, describe, describe_axes
 from shardpass.text.diagnostics import remark
 from shardpass_dialects import sdy
@@ -25,8 +27,11 @@ def reshard_location(user: Node, port: int, source: Layout, target: Layout) -> L
         assert origin.scheme is not None
         split = origin.strategy.split
         axes = describe_axes(split.axes_on(origin.scheme.summed), split.mesh)
-        return with_reason(origin.op.location, f"{origin.scheme.sums} a dimension sharded on {axes}")
-    if restates_operand(user.op) and reason_of(user.op.location):
+        reason = f"{origin.scheme.sums} a dimension sharded on {axes}"
+        if source.dims != target.dims:
+            reason += f", and the sum is needed as {describe(target)}"
+        return with_reason(origin.op.location, reason)
+    if type(user.op) in RESTATING and reason_of(user.op.location):
         return user.op.location
     return with_reason(user.op.location, _need(user, port, source, target))
 
@@ -47,26 +52,35 @@ def _need(user: Node, port: int, source: Layout, target: Layout) -> str:
     op, have, want = user.op, describe(source), describe(target)
     if have == want:
         have += " on another mesh"
-    if restates_operand(op):
+    if type(op) in RESTATING:
         return f"a constraint asks for {want}, but the value has {have}"
     if isinstance(op, func.ReturnOp) and isinstance(function := op.parent_op(), func.FuncOp):
         return f"result {port} of @{function.sym_name.data} is sharded {want}, but the value has {have}"
     if isinstance(op, sdy.ManualComputationOp | sdy.ReturnOp):
         return f"the boundary of a computation is sharded {want}, but the value has {have}"
-    agreeing = (
-        other for other, layout in zip(user.operands, user.strategy.operands, strict=True) if other.layout == layout
-    )
-    if other := next((other for other in agreeing if other.producer and any(other.layout.dims)), None):
-        return f"operands disagree: this one has {have}, that one has {describe(other.layout)}"
-    return f"{op.name} is computed on {want}, but its operand has {have}"
+    for index, (other, layout) in enumerate(zip(user.operands, user.strategy.operands, strict=True)):
+        if other.producer and other.layout == layout and any(layout.dims):
+            both = f"operand {port} has {have}, operand {index} has {describe(layout)}"
+            return f"operands disagree: {both}, so the former is needed as {want}"
+    return f"{op.name} is computed with operand {port} as {want}, but that has {have}"
 
 
-def remark_on_whole_gather(user: Node, value: Value, source: Layout, target: Layout) -> None:
-    """Speaks up if a tensor that was meant to be sharded ends up whole, other than by a constraint."""
-    if any(source.dims) and any(value.annotated.dims) and not any(target.dims) and not restates_operand(user.op):
-        sent = reshard_cost(source, target, value.info, value.scope.manual).bytes
-        remark(
-            user.op,
-            f"{user.op.name} gathers the whole of a {value.ssa.type} that was sharded {describe(source)}: "
-            f"each device sends {sent:.0f} bytes and holds {value.info.bytes}",
-        )
+class WholeGathers:
+    """The places where a tensor that was meant to be sharded ends up whole, other than by a constraint."""
+
+    def __init__(self) -> None:
+        self._places: dict[tuple[Attribute, Layout, float], list[Operation]] = {}
+
+    def note(self, user: Node, value: Value, source: Layout, target: Layout) -> None:
+        if any(source.dims) and any(value.annotated.dims) and not any(target.dims) and type(user.op) not in RESTATING:
+            sent = reshard_cost(source, target, value.info, value.scope.manual).bytes
+            self._places.setdefault((value.ssa.type, source, sent), []).append(user.op)
+
+    def remark(self) -> None:
+        """Once for each kind of tensor, since the layers of a model repeat."""
+        for (type_, source, sent), (op, *others) in self._places.items():
+            message = f"{op.name} gathers the whole of a {type_} that was sharded {describe(source)}"
+            remark(
+                op,
+                f"{message}, sending {sent:.0f} bytes a device" + f" (and {len(others)} more like it)" * bool(others),
+            )

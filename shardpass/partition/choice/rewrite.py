@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
-from shardpass.partition.choice.graph import Graph, Node, Value, restates_operand
-from shardpass.partition.choice.prices import plan_copies
-from shardpass.partition.choice.reasons import exchange_location, remark_on_whole_gather, reshard_location
+from shardpass.partition.choice.graph import Graph, Node, Value
+from shardpass.partition.choice.reasons import WholeGathers, exchange_location, reshard_location
 from shardpass.partition.marks import EXCHANGE, UNIT
-from shardpass.partition.shardings import Shardings, normal
+from shardpass.partition.shardings import RESTATING, Shardings, normal
 from shardpass.rewriting.editing import copy_op, erase
 from shardpass.rewriting.inlining import callee_name
 from shardpass.sharding.layout import Layout
@@ -43,6 +42,7 @@ def _anchor(value: Value, user: Operation) -> Operation:
 
 class _Writer:
     def __init__(self, shardings: Shardings) -> None:
+        self.whole_gathers = WholeGathers()
         self._shardings = shardings
         self._copies: dict[tuple[Value, Layout], SSAValue] = {}
 
@@ -50,6 +50,8 @@ class _Writer:
         value = user.operands[port]
         if target == value.layout:
             return value.ssa
+        if value.original and target == value.spare:
+            return value.original.ssa
         if (value, target) not in self._copies:
             is_remade = value.producer is None and not target.unreduced
             self._copies[value, target] = (
@@ -66,24 +68,19 @@ class _Writer:
 
     def _reshard(self, user: Node, port: int, target: Layout) -> SSAValue:
         value = user.operands[port]
-        if value.producer is None:
-            source = normal(target._replace(unreduced=()))
-        else:
-            source = plan_copies(value.layout, frozenset(value.demands), value.info, value.scope.manual).made_from[
-                target
-            ]
+        source = value.copies().made_from[target] if value.producer else normal(target._replace(unreduced=()))
         operand = self.copy(user, port, source)
-        remark_on_whole_gather(user, value, source, target)
+        self.whole_gathers.note(user, value, source, target)
         builder = Builder.before(_anchor(value, user.slots[port][0]))
         builder.location = reshard_location(user, port, source, target)
-        like = sdy.sharding_of(user.op.results[0] if restates_operand(user.op) else operand)
+        like = sdy.sharding_of(user.op.results[0] if type(user.op) in RESTATING else operand)
         sharding = sdy.TensorShardingAttr.of(self._shardings.spell(target, like))
         return builder.value(sdy.ReshardOp, [operand], operand.type, sharding=sharding)
 
     def record(self, graph: Graph) -> None:
         for value in graph.values.values():
             if value.producer is None and (value.annotated not in value.demands or value.annotated.unreduced):
-                assert isinstance(value.ssa, OpResult)
+                assert type(value.ssa) is OpResult
                 value.annotated = normal(next(iter(value.demands), value.annotated)._replace(unreduced=()))
                 self._shardings.record(value.ssa.op, [value.annotated])
         changed = {}
@@ -103,10 +100,11 @@ def write(graph: Graph, shardings: Shardings) -> None:
     writer.record(graph)
     for node, port in graph.uses:
         (op, index), copy = node.slots[port], writer.copy(node, port, node.strategy.operands[port])
-        if restates_operand(op):
+        if type(op) in RESTATING:
             node.results[0].ssa = copy
             replaced.append(op)
         elif op.operands[index] is not copy:
             op.operands[index] = copy
+    writer.whole_gathers.remark()
     for op in reversed(replaced):
         erase(op)

@@ -1,6 +1,7 @@
 """How each op is computed on shards. Choosing shardings and localising both read this, so they cannot disagree."""
 
-from collections.abc import Hashable, Sequence
+import functools
+from collections.abc import Collection, Hashable, Iterable
 
 from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation, SSAValue
@@ -41,9 +42,23 @@ _SCHEMES: dict[type[Operation], type[Scheme]] = {
 
 
 def _scheme_class(op: Operation) -> type[Scheme]:
-    if is_view(op):
-        return Movement
-    return _SCHEMES.get(type(op)) or (plain.Foreign if isinstance(op, UnregisteredOp) else plain.Plain)
+    return Movement if is_view(op) else _scheme_for_class(type(op))
+
+
+@functools.cache
+def _scheme_for_class(kind: type[Operation]) -> type[Scheme]:
+    return _SCHEMES.get(kind) or (plain.Foreign if issubclass(kind, UnregisteredOp) else plain.Plain)
+
+
+def _configured(kind: type[Scheme], op: Operation, operands: Iterable[SSAValue]) -> Scheme:
+    ins, outs = [*map(tensor_info, operands)], [*map(tensor_info, op.results)]
+    if kind in (Movement, plain.Constant, plain.Iota):
+        rule = pointwise_rule(ins, outs)
+    elif (rule := rule_for(op)) is None:
+        kind, rule = Scheme, opaque_rule(ins, outs)
+    scheme = kind(rule, [*ins, *outs])
+    scheme.configure(op)
+    return scheme
 
 
 class Schemes:
@@ -52,18 +67,12 @@ class Schemes:
     def __init__(self) -> None:
         self._known: dict[Hashable, Scheme] = {}
 
-    def of(self, op: Operation, operands: Sequence[SSAValue]) -> Scheme:
+    def of(self, op: Operation, operands: Collection[SSAValue]) -> Scheme:
         """`operands` include those of the ops folded into `op`."""
-        kind, tensors = _scheme_class(op), [*map(tensor_info, operands), *map(tensor_info, op.results)]
-        form = (type(op), kind.facts(op), *op.properties, *map(attribute_id, op.properties.values()), *tensors)
+        kind, types = _scheme_class(op), [value.type for value in (*operands, *op.results)]
+        form = (type(op), kind.facts(op), *op.properties, *map(attribute_id, (*op.properties.values(), *types)))
         if (scheme := self._known.get(form)) is None:
-            ins, outs = tensors[: len(operands)], tensors[len(operands) :]
-            if kind in (Movement, plain.Constant, plain.Iota):
-                rule = pointwise_rule(ins, outs)
-            elif (rule := rule_for(op)) is None:
-                kind, rule = Scheme, opaque_rule(ins, outs)
-            scheme = self._known[form] = kind(rule, tensors)
-            scheme.configure(op)
+            scheme = self._known[form] = _configured(kind, op, operands)
         return scheme
 
     def of_edge(self, info: TensorInfo, sources: int, targets: int) -> Scheme:

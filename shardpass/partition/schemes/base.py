@@ -50,6 +50,11 @@ class Strategy:
     traffic: Cost = FREE
     exchanges: bool = False
 
+    @property
+    def layouts(self) -> tuple[Layout, ...]:
+        """By port."""
+        return self.operands + self.results
+
 
 class Scheme:
     """The ways to compute one form of op on shards.
@@ -142,6 +147,8 @@ class Scheme:
 
     def merged(self, first: Factors, second: Factors) -> Factors:
         """`first`, sharded further by as much of `second` as is legal."""
+        if first == second:
+            return first
         factors = list(first)
         for factor in self.shardable:
             if second[factor] and is_prefix(factors[factor], second[factor]):
@@ -172,13 +179,13 @@ class Scheme:
         """The strategy that computes on exactly these layouts of the ports, if there is one."""
         factors, mesh = self.unsplit, max((layout.mesh for layout in layouts), key=lambda mesh: len(mesh.axes))
         for port, layout in enumerate(layouts):
-            if layout.mesh == mesh:
+            if layout.mesh == mesh and any(layout.dims):
                 factors = self.merged(factors, self.projected(port, layout))
         splits = [Split(mesh, factors)]
         for layout in layouts[: self.operand_count]:
             splits += self.splits(mesh, factors, layout.unreduced) if layout.mesh == mesh else []
         strategies = map(self.strategy, splits)
-        return next((one for one in strategies if (*one.operands, *one.results) == tuple(layouts)), None)
+        return next((one for one in strategies if one.layouts == tuple(layouts)), None)
 
     # From splits to layouts
 

@@ -1,8 +1,8 @@
 """Ops that send nothing themselves: elementwise ops, reshapes, products, constants and the user's own."""
 
+import cmath
 from collections.abc import Hashable, Sequence
 
-import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from shardpass.partition.schemes.base import Scheme, Strategy
@@ -30,6 +30,10 @@ def _is_left_unreduced(op: Operation) -> bool:
     return sharding is not None and bool(sharding.unreduced)
 
 
+def _is_finite_scale(value: SSAValue) -> bool:
+    return bool(scale := splat_number(value)) and cmath.isfinite(scale)
+
+
 class Plain(Scheme):
     def configure(self, op: Operation) -> None:
         self.linear = [_LINEAR_IN[type(op)]] if type(op) in _LINEAR_IN else []
@@ -44,18 +48,15 @@ class Scaling(Scheme):
 
     @classmethod
     def facts(cls, op: Operation) -> Hashable:
-        is_float = all(element_of(value).kind is Kind.FLOAT for value in (*op.operands, *op.results))
-        if type(op) is not hlo.MulOp and not is_float:
-            return ()
-        scaled = (0, 1) if type(op) is hlo.MulOp else (0,)
-        if not is_float or _is_left_unreduced(op):
-            return scaled
-        if type(op) is hlo.ConvertOp:
-            return ()
-        return tuple(i for i in scaled if (scale := splat_number(op.operands[1 - i])) and np.isfinite(scale))
+        return _is_left_unreduced(op), *map(_is_finite_scale, op.operands)
 
     def configure(self, op: Operation) -> None:
-        self.linear = [(operand,) for operand in self.facts(op)]  # pyright: ignore
+        scaled = [0, 1] if type(op) is hlo.MulOp else [0]
+        if any(info.element.kind is not Kind.FLOAT for info in self.tensors):
+            scaled = scaled if type(op) is hlo.MulOp and self.tensors[0].element.kind is not Kind.COMPLEX else []
+        elif not _is_left_unreduced(op):
+            scaled = [port for port in scaled if len(op.operands) == 2 and _is_finite_scale(op.operands[1 - port])]
+        self.linear = [(port,) for port in scaled]
 
 
 class Contraction(Scheme):

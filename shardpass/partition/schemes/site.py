@@ -1,6 +1,6 @@
 """The place where one op is rewritten into its local form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from shardpass.partition.devices import Devices
 from shardpass.partition.ranges.emit import Dimension, index_type
 from shardpass.partition.schemes.base import Split
-from shardpass.rewriting.editing import copy_op
 from shardpass.sharding.layout import Axes, shard_count
 from shardpass_dialects.elements import Element, Kind
 from shardpass_dialects.stablehlo.builder import Builder
@@ -21,6 +20,19 @@ def neutral_sum(element: Element) -> NDArray[Any]:
     """What leaves every value as it is when added to it. For floats that is -0.0, since -0.0 + 0.0 is 0.0."""
     zeros = {Kind.FLOAT: -0.0, Kind.COMPLEX: complex(-0.0, -0.0)}
     return np.asarray(zeros.get(element.kind, 0), element.dtype)
+
+
+def rebuilt(
+    builder: Builder,
+    op: Operation,
+    operands: Sequence[SSAValue],
+    types: Sequence[Attribute],
+    properties: Mapping[str, Attribute],
+) -> Sequence[SSAValue]:
+    """The results of a new op that has the regions and attributes of `op`."""
+    copy = builder.create(type(op), operands, types, properties, [region.clone() for region in op.regions])
+    copy.attributes.update(op.attributes)
+    return copy.results
 
 
 class Site:
@@ -67,8 +79,4 @@ class Site:
         op = self.op
         types = op.result_types if shape is None else [tensor(shape, element_of(result)) for result in op.results]
         kept = {name: value for name, value in (op.properties | properties).items() if value is not None}
-        template = copy_op(op, {})
-        copy = self.builder.create(type(op), operands, types, kept, [*map(template.detach_region, template.regions)])
-        template.drop_all_references()
-        copy.attributes.update(op.attributes)
-        return copy.results
+        return rebuilt(self.builder, op, operands, types, kept)

@@ -52,10 +52,13 @@ Slot = tuple[Operation, int]
 """An operand of an op, by its number."""
 
 
+_VIEWS = {hlo.SliceOp, hlo.PadOp, hlo.ReverseOp, hlo.ConcatenateOp}
+
+
 def is_view(op: object) -> bool:
     if type(op) is hlo.PadOp and any(ints(op.interior_padding)):
         return False
-    return isinstance(op, hlo.SliceOp | hlo.PadOp | hlo.ReverseOp | hlo.ConcatenateOp)
+    return type(op) in _VIEWS
 
 
 def moved_dims(op: Operation) -> set[int]:
@@ -79,14 +82,16 @@ def folded_ops(op: Operation) -> list[Operation]:
     return [op, *(inner for producer in producers for inner in folded_ops(producer))]
 
 
-def slots_of(op: Operation) -> list[Slot]:
-    """The operands of `op`, with those of the ops folded into it in place of their results."""
-    return [
-        (inner, index)
+def operands_of(op: Operation) -> dict[Slot, SSAValue]:
+    """With those of the ops that are folded into `op` in place of their results."""
+    if type(op) not in _VIEWS:
+        return {(op, index): operand for index, operand in enumerate(op.operands)}
+    return {
+        (inner, index): operand
         for inner in folded_ops(op)
         for index, operand in enumerate(inner.operands)
         if _folded_producer(operand) is None
-    ]
+    }
 
 
 def _joined(dim: int, parts: Sequence[View]) -> View:
@@ -126,8 +131,8 @@ def _padded(view: View, fill: int, dim: int, low: int, high: int) -> View:
 
 
 def view_of(root: Operation) -> View:
-    """Operands are numbered as in `slots_of`; a value that is used twice has the number of its first slot."""
-    values = [op.operands[index] for op, index in slots_of(root)]
+    """Operands are numbered as in `operands_of`; a value that is used twice has the number of its first slot."""
+    values = operands_of(root).values()
     numbers = {value: number for number, value in reversed(list(enumerate(values)))}
 
     def of_value(value: SSAValue) -> View:
