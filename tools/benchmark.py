@@ -26,9 +26,9 @@ from typing import NamedTuple
 import numpy as np
 
 import shardpass
-from shardpass.codegen.llvm.function import Function
-from shardpass.codegen.llvm.library import define
-from shardpass.codegen.llvm.values import F32, I64, POINTER
+from shardpass.codegen.cpu.function import Function
+from shardpass.codegen.cpu.library import define
+from shardpass.codegen.cpu.values import F32, I64, POINTER
 from shardpass.runtime.cpu.threads import usable_cores
 from shardpass.runtime.lowered import find_program
 from shardpass_dialects import kernel

@@ -1,4 +1,4 @@
-"""Prints the coefficients in shardpass/codegen/llvm/elementary.py.
+"""Prints the coefficients in shardpass/codegen/cpu/elementary.py.
 
 Each polynomial minimises the largest relative error of the function that is built from it. Lawson's
 iteration finds it: weighted least squares, with more weight each round where the error is large.

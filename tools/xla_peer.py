@@ -16,9 +16,9 @@ def start_xla(devices):
 
 
 class XlaProgram:
-    def __init__(self, text, devices, result_shapes):
+    def __init__(self, text, devices, result_shapes, flags=None):
         self._devices, self._result_shapes = jax.devices()[:devices], result_shapes
-        options = compiler.get_compile_options(1, devices, np.arange(devices).reshape(1, devices))
+        options = compiler.get_compile_options(1, devices, np.arange(devices).reshape(1, devices), flags)
         build = options.executable_build_options
         build.use_spmd_partitioning = build.use_shardy_partitioner = devices > 1
         build.allow_spmd_sharding_propagation_to_parameters = [True]

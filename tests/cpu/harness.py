@@ -3,7 +3,7 @@
 import numpy as np
 
 import shardpass
-from shardpass.codegen.llvm import TARGETS
+from shardpass.codegen.cpu import TARGETS
 from shardpass.runtime.cpu.backend import CpuExecutable
 from shardpass_dialects.elements import BY_DTYPE
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
-from shardpass.codegen.llvm import Library, Target
-from shardpass.codegen.llvm.library import Definition, module_text
+from shardpass.codegen.cpu import Library, Target
+from shardpass.codegen.cpu.library import Definition, module_text
 from shardpass.runtime.backend import Network
 from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.memory import require_host_memory

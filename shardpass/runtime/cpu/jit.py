@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 
-from shardpass.codegen.llvm.library import Definition, define, module_text
+from shardpass.codegen.cpu.library import Definition, define, module_text
 from shardpass.runtime import cache
 from shardpass.runtime.progress import report
 

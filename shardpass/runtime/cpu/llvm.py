@@ -8,7 +8,7 @@ from typing import NamedTuple
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
-from shardpass.codegen.llvm import Target, target_for
+from shardpass.codegen.cpu import Target, target_for
 
 VERSION = ".".join(map(str, llvm.llvm_version_info))
 

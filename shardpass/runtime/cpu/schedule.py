@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from shardpass.codegen.llvm import Library, Routine, write_kernel
+from shardpass.codegen.cpu import Library, Routine, write_kernel
 from shardpass.runtime.lowered import collective_of, find_program
 from shardpass.runtime.progress import report
 from shardpass_dialects import kernel

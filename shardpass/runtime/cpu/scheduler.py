@@ -12,9 +12,9 @@ import functools
 from collections.abc import Callable
 from enum import IntEnum
 
-from shardpass.codegen.llvm.function import Function
-from shardpass.codegen.llvm.library import Step, word
-from shardpass.codegen.llvm.values import BYTE, I32, I64, POINTER, Scalar, Value
+from shardpass.codegen.cpu.function import Function
+from shardpass.codegen.cpu.library import Step, word
+from shardpass.codegen.cpu.values import BYTE, I32, I64, POINTER, Scalar, Value
 
 
 class Header(IntEnum):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from shardpass.codegen.llvm import Routine
+from shardpass.codegen.cpu import Routine
 
 from .scheduler import Header
 

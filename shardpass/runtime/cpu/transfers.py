@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shardpass.codegen.llvm import Routine
-from shardpass.codegen.llvm.function import Function
-from shardpass.codegen.llvm.library import Step, word
-from shardpass.codegen.llvm.values import I64, POINTER, Value
+from shardpass.codegen.cpu import Routine
+from shardpass.codegen.cpu.function import Function
+from shardpass.codegen.cpu.library import Step, word
+from shardpass.codegen.cpu.values import I64, POINTER, Value
 
 from .table import Operand, TableBuilder, Word
 
