@@ -29,6 +29,8 @@ _OPS = [
     %r = stablehlo.abs %r.0 : T""",
 ]
 _OPS_WITH_BODIES = [
+    """%r = stablehlo.abs %x : T
+    sdy.sharding_group %r group_id=0 : T""",
     "%r = func.call @helper(%x, %y) : (T, T) -> T",
     """%r = stablehlo.while(%r.state = %x) : T cond {
     %r.go = stablehlo.constant dense<false> : tensor<i1>

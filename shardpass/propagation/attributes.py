@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from shardpass.rewriting.editing import ops_in
+from shardpass.rewriting.editing import erase, ops_in
 from shardpass_dialects import sdy
 from shardpass_dialects.memo import by_identity
 from shardpass_dialects.sdy import SHARDING, DimensionSharding, TensorSharding
@@ -18,6 +18,13 @@ _COMPUTATIONS = (sdy.ManualComputationOp, sdy.NamedComputationOp)
 
 def rank_of(value: SSAValue) -> int:
     return len(shape_of(value)) if is_tensor(value) else 0
+
+
+def defining_op(value: SSAValue) -> Operation:
+    """The op of which `value` is a result or a block argument."""
+    op = value.op if type(value) is OpResult else value.owner.parent_op()
+    assert op is not None
+    return op
 
 
 def unsharded(value: SSAValue, mesh: str | sdy.Mesh, *, is_closed: bool) -> TensorSharding:
@@ -134,5 +141,4 @@ def recast(op: Operation, op_class: type[Operation]) -> None:
     for result in new.results:
         result.op = new
     op.parent.insert_op_before(new, op)
-    op.detach()
-    op.drop_all_references()
+    erase(op)

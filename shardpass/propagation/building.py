@@ -41,11 +41,11 @@ def _ties_tensors(rule: OpShardingRule) -> bool:
 
 
 class _Builder:
-    def __init__(self, module: ModuleOp, purpose: Purpose, share_callees: bool) -> None:
+    def __init__(self, module: ModuleOp, groups: dict[SSAValue, int], purpose: Purpose, share_callees: bool) -> None:
         self.graph = Graph(sdy.meshes_of(module))
         self._purpose = purpose
         self._functions = functions_of(module)
-        self._group_numbers = group_numbers(ops_in(module))
+        self._group_numbers = groups
         self._group_tensors: dict[int, int] = {}
         self._shared: dict[FuncOp, tuple[Instance, int]] | None = {} if share_callees else None
         self._warned: set[Operation] = set()
@@ -169,8 +169,10 @@ class _Builder:
 
 
 def build_graph(module: ModuleOp, purpose: Purpose, share_callees: bool) -> Graph:
-    check_calls(module)
-    builder = _Builder(module, purpose, share_callees)
-    for function in entry_functions(module):
+    ops = ops_in(module)
+    entries = entry_functions(module, ops)
+    check_calls(module, entries)
+    builder = _Builder(module, group_numbers(ops), purpose, share_callees)
+    for function in entries:
         builder.add_entry(function)
     return builder.graph

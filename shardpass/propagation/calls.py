@@ -16,13 +16,14 @@ _MAX_DEPTH = 100
 _MAX_OPS = 5_000_000
 
 
-def entry_functions(module: ModuleOp) -> list[FuncOp]:
-    """Those that something outside the module can call."""
+def entry_functions(module: ModuleOp, ops: Sequence[Operation]) -> list[FuncOp]:
+    """Those that can be called from outside, and those that none of the module's `ops` calls."""
+    called = set(map(callee_name, ops)) - {"main"}
     defined = [function for function in functions_of(module).values() if function.body.blocks]
-    return [function for function in defined if is_public(function) or function.sym_name.data == "main"]
+    return [function for function in defined if is_public(function) or function.sym_name.data not in called]
 
 
-def check_calls(module: ModuleOp) -> None:
+def check_calls(module: ModuleOp, entries: Sequence[FuncOp]) -> None:
     """Refuses a call graph that could not be expanded, one body for each call."""
     functions = functions_of(module)
     expansions: dict[FuncOp, tuple[int, int]] = {}
@@ -44,7 +45,7 @@ def check_calls(module: ModuleOp) -> None:
             expansions[function] = size, depth
         return expansions[function]
 
-    for function in entry_functions(module):
+    for function in entries:
         expansion(function, ())
 
 

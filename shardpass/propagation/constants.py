@@ -19,6 +19,8 @@ from shardpass_dialects import stablehlo as hlo
 
 _SOURCES = (hlo.ConstantOp, sdy.ConstantOp, hlo.IotaOp, chlo.ConstantOp)
 _MOVES = (hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp, sdy.ReshardOp)
+_MAX_DEPTH = 200
+"""Longer chains are ordinary values; else a chain that is used at each link would grow quadratically."""
 
 
 def _is_cheap(op: Operation, cheap_functions: set[str]) -> bool:
@@ -42,11 +44,13 @@ def _cheap_functions(module: ModuleOp) -> set[str]:
 def _copyable_ops(module: ModuleOp, ops: list[Operation]) -> dict[Operation, int]:
     """The constants and broadcast scalars, with their positions."""
     cheap_functions = _cheap_functions(module)
-    constants: set[SSAValue] = set()
+    depths: dict[SSAValue, int] = {}
     copyable = {}
     for position, op in enumerate(ops):
-        if constants.issuperset(op.operands) and _is_cheap(op, cheap_functions):
-            constants.update(op.results)
+        depth = max([depths.get(operand, _MAX_DEPTH) for operand in op.operands], default=0)
+        if depth < _MAX_DEPTH and _is_cheap(op, cheap_functions):
+            for result in op.results:
+                depths[result] = depth + 1 if rank_of(result) else 0
             copyable[op] = position
         elif type(op) is hlo.BroadcastInDimOp and not rank_of(op.operand):
             copyable[op] = position

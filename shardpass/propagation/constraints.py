@@ -6,9 +6,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.propagation.attributes import annotating, insert_after, redirect_uses, set_shardings
+from shardpass.propagation.attributes import annotating, defining_op, insert_after, redirect_uses, set_shardings
 from shardpass.propagation.calls import entry_functions
-from shardpass.propagation.data_flow import EDGES, defining_op
+from shardpass.propagation.data_flow import EDGES
 from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import callee_name
 from shardpass_dialects import sdy
@@ -46,7 +46,8 @@ def _is_on_edge(value: SSAValue, entries: list[FuncOp]) -> bool:
 
 
 def apply_constraints(module: ModuleOp) -> None:
-    ops, entries = ops_in(module), entry_functions(module)
+    ops = ops_in(module)
+    entries = entry_functions(module, ops)
     positions = {op: position for position, op in enumerate(ops)}
     applied: dict[SSAValue, TensorSharding] = {}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from shardpass.propagation.attributes import interpose, set_shardings
 from shardpass.propagation.manual import inner_sharding, outer_sharding
@@ -53,16 +53,9 @@ EDGES: dict[type[Operation], Callable[[Any], list[Edge]]] = {
 
 def owner_of(value: SSAValue) -> SSAValue:
     """The value that holds the sharding of `value`: a loop's state has one, kept on the loop's results."""
-    if isinstance(block := value.owner, Block) and isinstance(loop := block.parent_op(), hlo.WhileOp):
-        return loop.results[block.args.index(value)]
+    if isinstance(value, BlockArgument) and isinstance(loop := value.block.parent_op(), hlo.WhileOp):
+        return loop.results[value.index]
     return value
-
-
-def defining_op(value: SSAValue) -> Operation:
-    """The op of which `value` is a result or a block argument."""
-    op = value.owner.parent_op() if isinstance(value.owner, Block) else value.owner
-    assert op is not None
-    return op
 
 
 def add_edge_ops(module: ModuleOp) -> None:

@@ -67,7 +67,7 @@ def export_module(module: ModuleOp) -> None:
             recast(op, sdy.ReshardOp)
         elif type(op) is sdy.ManualComputationOp:
             _even_boundary(op, meshes)
-    for function in entry_functions(module):
+    for function in entry_functions(module, ops):
         _even_signature(function, meshes)
     map_shardings(module, _closed)
     remove_dead_code(module)

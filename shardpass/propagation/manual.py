@@ -2,16 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
+from shardpass.propagation.attributes import defining_op
 from shardpass_dialects import sdy
 from shardpass_dialects.sdy.values import AxisRef, AxisRefs, Mesh, TensorSharding
 
 
-def manual_axes_around(value: SSAValue) -> tuple[str, ...]:
-    """The axes that the sharding written for `value` has and the value itself lacks."""
-    parent = value.owner.parent_op() if isinstance(value.owner, Block) else None
-    return parent.manual_axes.data if isinstance(parent, sdy.ManualComputationOp) else ()
+def _manual_axes_of(op: Operation | None) -> tuple[str, ...]:
+    return op.manual_axes.data if type(op) is sdy.ManualComputationOp else ()
 
 
 def without_axes(sharding: TensorSharding, names: Collection[str]) -> TensorSharding:
@@ -26,18 +25,20 @@ def without_axes(sharding: TensorSharding, names: Collection[str]) -> TensorShar
 def inner_sharding(value: SSAValue) -> TensorSharding | None:
     """The sharding of `value` as its users see it."""
     sharding = sdy.sharding_of(value)
-    return without_axes(sharding, manual) if sharding and (manual := manual_axes_around(value)) else sharding
+    if sharding and type(value) is BlockArgument and (manual := _manual_axes_of(value.block.parent_op())):
+        return without_axes(sharding, manual)
+    return sharding
 
 
-def outer_sharding(value: SSAValue, inner: TensorSharding) -> TensorSharding:
-    """What to write for `value` so that its users see `inner`."""
-    if not (manual := manual_axes_around(value)) or not (outer := sdy.sharding_of(value)):
-        return inner
+def outer_sharding(value: SSAValue, new: TensorSharding) -> TensorSharding:
+    """What to write for `value` so that it gets the free axes of `new`, and keeps any manual axes that it has."""
+    if not (manual := _manual_axes_of(defining_op(value))) or not (old := sdy.sharding_of(value)):
+        return new
     dims = tuple(
-        new._replace(axes=(*(ref for ref in old.axes if ref.name in manual), *new.axes))
-        for old, new in zip(outer.dims, inner.dims, strict=True)
+        free._replace(axes=(*(ref for ref in dim.axes if ref.name in manual), *free.axes))
+        for dim, free in zip(old.dims, without_axes(new, manual).dims, strict=True)
     )
-    return outer._replace(mesh=inner.mesh, dims=dims)
+    return old._replace(mesh=new.mesh, dims=dims)
 
 
 def reserve_manual_axes(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh]) -> None:

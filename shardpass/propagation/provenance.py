@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
-from shardpass.propagation.data_flow import defining_op
+from shardpass.propagation.attributes import defining_op
 from shardpass.propagation.graph import Annotation, Graph, Node
 from shardpass.propagation.manual import inner_sharding
 from shardpass.propagation.state import State, state_of
@@ -76,10 +76,10 @@ def _source_of(annotation: Annotation) -> Source:
         if isinstance(use.operation, sdy.ShardingConstraintOp) and use.operation.sharding.data == annotation.sharding:
             return Source(use.operation, use.operation.name)
     op = defining_op(value)
-    if not isinstance(value.owner, Block):
+    if not isinstance(value, BlockArgument):
         return Source(op, op.name)
     name = f"@{op.sym_name.data}" if isinstance(op, FuncOp) else op.name
-    return Source(op, f"argument {value.owner.args.index(value)} of {name}")
+    return Source(op, f"argument {value.index} of {name}")
 
 
 def _overlap(axis: Axis, axes: Axes) -> bool:

@@ -100,7 +100,8 @@ def _on_factors(
 def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
     (result,), rule = op.results, rule_for(op, Purpose.PROPAGATION)
     wanted = sdy.sharding_of(result)
-    if rule is None or rule.is_custom or all(inner_sharding(operand) == wanted for operand in op.operands):
+    is_agreed = type(op) is hlo.ConcatenateOp and all(inner_sharding(operand) == wanted for operand in op.operands)
+    if rule is None or rule.is_custom or is_agreed:
         return
     shardings = [*(inner_sharding(_before_barriers(operand)) for operand in op.operands), wanted]
     used = {s.mesh: mesh for s in dict.fromkeys(shardings) if s and (mesh := layout_of(s, meshes).mesh) != Mesh()}

@@ -37,6 +37,8 @@ def common_prefix(first: Axes, second: Axes) -> Axes:
 def _part_clear_of(axis: Axis, other: Axis) -> Axis | None:
     if axis.name != other.name:
         return axis
+    if axis == other:  # even if its size is 1
+        return None
     a, b, c, d = sorted((axis.pre_size, _end(axis), other.pre_size, _end(other)))
     if b % a or c % b or d % c:  # no one way to cut the axis gives both parts
         return None

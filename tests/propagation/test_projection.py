@@ -34,5 +34,9 @@ def test_prefixes_end_inside_an_axis():
     assert prefix_clear_of((Y, X, Z), [X_MINOR]) == (Y, X_MAJOR)
 
 
+def test_an_axis_of_size_one_overlaps_itself():
+    assert prefix_clear_of((Y, Axis("unit", 1, 1)), [Axis("unit", 1, 1)]) == (Y,)
+
+
 def test_parts_from_different_cuts_of_an_axis_do_not_mix():
     assert prefix_clear_of((Axis("w", 1, 2),), [Axis("w", 3, 2)]) == ()
