@@ -5,6 +5,7 @@ The public interface is `__all__` here and in `shardpass.passes`, `shardpass.fro
 
 from shardpass import passes
 from shardpass.pipeline import apply
+from shardpass.runtime import cpu as _default_backend  # noqa: F401 (it loads LLVM only when it first compiles)
 from shardpass.runtime.program import Program, compile
 from shardpass.sharding.rules import register_rule
 from shardpass.text import parse, to_text, verify
