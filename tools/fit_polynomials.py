@@ -32,6 +32,7 @@ def polynomials():
     yield "_SINE", fit(x**2, (np.sin(x) - x) / x**3, x**3 / np.sin(x), 4)
     x = np.linspace(1e-3, 1, 2000)
     yield "_ERF", fit(x**2, erf(x) / x - 1, x / erf(x), 7)
+    yield "_ARCTANGENT", fit(x**2, (np.arctan(x) - x) / x**3, x**3 / np.arctan(x), 8)
     x = np.linspace(1, 4, 2000)
     yield "_LOG_ERFC", fit(x - 1, np.log(erfc(x)), erfc(x) / erf(x), 7)
 

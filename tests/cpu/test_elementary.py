@@ -17,6 +17,8 @@ FUNCTIONS = {  # the exact function, and the largest error in ulps
     "erf": (np.vectorize(math.erf), 1.5),
     "sine": (np.sin, 2.5),
     "cosine": (np.cos, 2.5),
+    "power": (np.power, 1),
+    "atan2": (np.arctan2, 2.5),
 }
 
 
@@ -31,23 +33,38 @@ def arguments():
     return np.concatenate([patterns.view(np.float32), *dense])
 
 
-def apply(name, x):
-    body = f"""kernel.parallel (%i: i64 < {x.size}) {{
-        %a = kernel.load %x[%i] : f32
-        %b = kernel.apply {name}(%a) : f32
-        kernel.store %b, %y[%i]
+def apply(name, *operands):
+    inputs = {f"x{at}": operand for at, operand in enumerate(operands)}
+    body = f"""kernel.parallel (%i: i64 < {operands[0].size}) {{
+        {" ".join(f"%{buffer}i = kernel.load %{buffer}[%i] : f32" for buffer in inputs)}
+        %result = kernel.apply {name}({", ".join(f"%{buffer}i" for buffer in inputs)}) : f32
+        kernel.store %result, %y[%i]
     }}"""
-    return run_kernel(body, {"x": x}, {"y": x})[0]
+    return run_kernel(body, inputs, {"y": operands[0]})[0]
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
 @np.errstate(all="ignore")
-def test_error_in_ulps(name):
-    (exact, most_ulps), x = FUNCTIONS[name], arguments()
-    got, want = apply(name, x), exact(x.astype(np.float64))
+def error_in_ulps(name, *operands):
+    """The largest. Infinities, NaNs and the signs of zeros must be exact."""
+    got, want = apply(name, *operands), FUNCTIONS[name][0](*(operand.astype(np.float64) for operand in operands))
     rounded = want.astype(np.float32)
     is_finite = np.isfinite(rounded)
     np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite])
     np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
     ulp = np.spacing(np.minimum(np.abs(rounded), np.float32(3e38)))
-    assert (np.abs(got - want) / ulp)[is_finite].max() <= most_ulps
+    return (np.abs(got - want) / ulp)[is_finite].max(initial=0)
+
+
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in ("power", "atan2")])
+def test_functions_of_one_argument(name):
+    assert error_in_ulps(name, arguments()) <= FUNCTIONS[name][1]
+
+
+@pytest.mark.parametrize("name", ["power", "atan2"])
+def test_functions_of_two_arguments(name):
+    special = np.array([0, 1e-45, 0.5, 1, 1.0000001, 2, 2.5, 3, 2**24 - 1, 3e38, np.inf, np.nan], np.float32)
+    pairs = np.meshgrid(*[np.concatenate([special, -special])] * 2)
+    x = arguments()
+    x = x[~np.isnan(x)]  # C's pow tells quiet NaNs from signalling ones
+    x, y = np.append(x, pairs[0]), np.append(np.random.default_rng(1).permutation(x), pairs[1])
+    assert error_in_ulps(name, x, y) <= FUNCTIONS[name][1]

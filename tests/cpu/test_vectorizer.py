@@ -81,6 +81,16 @@ def test_reductions_over_inner_and_outer_axes(target, index):
     np.testing.assert_array_equal(peaks, x.max(1))
 
 
+def test_a_large_result_is_streamed(target):
+    x = floats(1040)
+    body = """kernel.parallel (%i: i64 < 1024, %j: i64 < 1040) {
+        %v = kernel.load %x[%j] : f32
+        kernel.store %v, %y[%i * 1040 + %j]
+    }"""
+    want = np.broadcast_to(x, (1024, 1040))
+    np.testing.assert_array_equal(run_kernel(body, {"x": x}, {"y": want}, target)[0], want)
+
+
 def test_a_long_sum_stays_accurate(target):
     x = np.full(16, 0.1, np.float32)
     body = """kernel.parallel () {

@@ -18,6 +18,10 @@ _LOG1P = (  # (log(1 + f) - f) / f²
 _SINE = (-0.1666666, 0.008333066, -0.0001980952, 2.6055857e-06)  # (sin x - x) / x³, in x²
 _ERF = (0.12837917, -0.37612626, 0.112835854, -0.026853811, 0.005188326, -0.0008010176, 7.8537996e-05)  # in x²
 _LOG_ERFC = (-1.8496056, -2.6389668, -0.8431176, -0.041503504, 0.009895471, -0.0018293903, 0.00018638089)  # in x - 1
+_ARCTANGENT = (  # (atan x - x) / x³, in x²
+    *(-0.33333153, 0.19993773, -0.14211053, 0.10665993),
+    *(-0.07552185, 0.043211482, -0.016367674, 0.0029206234),
+)
 
 # A constant in two parts. The first has few bits, so that its product with a whole number is exact.
 _LN2_HIGH = round(math.log(2) * 2**15) / 2**15
@@ -26,6 +30,8 @@ _PI_HIGH = round(math.pi * 2**30) / 2**30
 _PI_LOW = (math.pi - _PI_HIGH) + math.sin(math.pi)  # the sine is what the double lacks of pi
 
 _MANTISSA_BITS, _BIAS = 23, 127
+# A sum with one of these, in f32 or f64, is rounded to a whole number, which can be read from its low bits.
+_ROUNDER, _WIDE_ROUNDER = 1.5 * 2.0**23, 1.5 * 2.0**52
 _EXP_UNDERFLOW, _EXP_OVERFLOW = -103.98, 89.0
 _LARGEST_INLINE_ANGLE = 2.0**20  # beyond it, multiples of _PI_HIGH are no longer exact
 
@@ -52,10 +58,8 @@ def _power_of_two(exponent: Value) -> Value:
 
 def _split_exponential(x: Value) -> tuple[Value, Value]:
     """The whole number n, and the q near zero, for which e^x = 2^n (1 + q)."""
-    # In a sum with 1.5 * 2^23, whole numbers are all that is left, and they can be read from the low bits.
-    rounder = 1.5 * 2**_MANTISSA_BITS
-    shifted = _multiply_add(x, math.log2(math.e), rounder)
-    whole = shifted - rounder
+    shifted = _multiply_add(x, math.log2(math.e), _ROUNDER)
+    whole = shifted - _ROUNDER
     rest = _multiply_add(whole, -_LN2_LOW, _multiply_add(whole, -_LN2_HIGH, x))
     return shifted.bits_as(I32) - 0x4B400000, _multiply_add(_polynomial(rest, _EXPM1), rest * rest, rest)
 
@@ -122,19 +126,58 @@ def _erf(x: Value) -> Value:
 
 def _sinusoid(x: Value, name: str, half_turns: float) -> Value:
     """sin(x + half_turns * pi). The angle is reduced in f64, which keeps results near zero accurate."""
-    rounder, wide = 1.5 * 2.0**52, x.to(F64)
-    shifted = _multiply_add(wide, 1 / math.pi, half_turns) + rounder
-    multiple = shifted - rounder - half_turns
+    wide = x.to(F64)
+    shifted = _multiply_add(wide, 1 / math.pi, half_turns) + _WIDE_ROUNDER
+    multiple = shifted - _WIDE_ROUNDER - half_turns
     rest = _multiply_add(multiple, -_PI_LOW, _multiply_add(multiple, -_PI_HIGH, wide)).to(F32)
     square = rest * rest
     sine = _multiply_add(_polynomial(square, _SINE) * square, rest, rest).intrinsic("copysign", rest)
     flipped = (sine.bits_as(I32) ^ shifted.bits_as(I64).to(I32) << 31).bits_as(F32)
-    is_far = x.intrinsic("fabs") > _LARGEST_INLINE_ANGLE
-    function = x.function
-    return function.branch(is_far.any(), lambda: [is_far.select(call_library(name, x), flipped)], lambda: [flipped])[0]
+    return _patched(flipped, x.intrinsic("fabs") > _LARGEST_INLINE_ANGLE, name, x)
 
 
-def call_library(name: str, *operands: Value) -> Value:
+def _atan2(y: Value, x: Value) -> Value:
+    rise, run = y.intrinsic("fabs"), x.intrinsic("fabs")
+    is_steep = rise > run
+    ratio = is_steep.select(run, rise) / is_steep.select(rise, run)
+    ratio = rise.equals(run).select(rise.equals(0).select(0, x.like(1)), ratio)  # 0/0 and inf/inf
+    square = ratio * ratio
+    angle = _multiply_add(_polynomial(square, _ARCTANGENT) * square, ratio, ratio)
+    angle = is_steep.select(math.pi / 2 - angle, angle)
+    return (x.bits_as(I32) < 0).select(math.pi - angle, angle).intrinsic("copysign", y)
+
+
+def _pow(x: Value, y: Value) -> Value:
+    """e^(y log|x|), in f64 because the product magnifies the error of the logarithm."""
+    magnitude = x.intrinsic("fabs")
+    root_half = 0x3FE6A09E667F3BCD
+    bits = magnitude.to(F64).bits_as(I64) - root_half
+    mantissa = ((bits & (1 << 52) - 1) + root_half).bits_as(F64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    logarithm = _polynomial(ratio * ratio, [2 / odd for odd in range(1, 15, 2)]) * ratio  # twice the artanh
+    exponent = _multiply_add((bits >> 52).to(I32).to(F64), math.log(2), logarithm) * y.to(F64)
+    exponent = -_at_most(-_at_most(exponent, 200), 200)
+    shifted = _multiply_add(exponent, math.log2(math.e), _WIDE_ROUNDER)
+    rest = _multiply_add(shifted - _WIDE_ROUNDER, -math.log(2), exponent)
+    scale = ((shifted.bits_as(I64) + 1023) << 52).bits_as(F64)
+    result = (_polynomial(rest, [1 / math.factorial(power) for power in range(9)]) * scale).to(F32)
+
+    is_whole, is_not_even = y.intrinsic("floor").equals(y), ((y * 0.5).intrinsic("floor") * 2).differs(y)
+    result = ((x < 0) & is_not_even).select(is_whole.select(-result, math.nan), result)
+    result = x.equals(0).select((is_whole & is_not_even).select(x, 0), result)
+    is_usual = (magnitude < math.inf) & (y.intrinsic("fabs") < math.inf) & (x.differs(0) | (y > 0))
+    return _patched(result, ~is_usual, "pow", x, y)
+
+
+def _patched(result: Value, is_unusual: Value, name: str, *operands: Value) -> Value:
+    """`result`, with the C library's answer in the lanes that are unusual."""
+    [patched] = result.function.branch(
+        is_unusual.any(), lambda: [is_unusual.select(_call_library(name, *operands), result)], lambda: [result]
+    )
+    return patched
+
+
+def _call_library(name: str, *operands: Value) -> Value:
     """Applies the C library's function `name`, or its f32 twin, to each lane."""
     function, scalar = operands[0].function, operands[0].scalar
     callee = function.external(name + "f" * (scalar == F32), scalar.spell(), [scalar] * len(operands))
@@ -164,6 +207,8 @@ _INLINE: dict[str, Callable[..., Value]] = {
     "log1p": _log1p,
     "tanh": _tanh,
     "erf": _erf,
+    "atan2": _atan2,
+    "pow": _pow,
     "sin": lambda x: _sinusoid(x, "sin", 0),
     "cos": lambda x: _sinusoid(x, "cos", 0.5),
 }
@@ -173,4 +218,4 @@ def evaluate(name: str, *operands: Value) -> Value:
     """The function that the C library calls `name`."""
     if operands[0].scalar == F32 and name in _INLINE:
         return _INLINE[name](*operands)
-    return call_library(name, *operands)
+    return _call_library(name, *operands)

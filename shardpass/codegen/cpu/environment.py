@@ -14,7 +14,8 @@ from .lanes import Address, Lanes
 from .library import word
 from .progressions import Progression, progression_of, stays_in_block
 from .scalars import element_of, scalar_of
-from .values import I32, I64, POINTER, Scalar, Value
+from .targets import Target
+from .values import I64, POINTER, Scalar, Value
 
 _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     "+": operator.add,
@@ -25,14 +26,16 @@ _OPERATORS: dict[str, Callable[[Value, Value], Value]] = {
     "min": Value.minimum,
     "max": Value.maximum,
 }
-_LINES_AHEAD = 4
+_PREFETCHED_BYTES, _STREAMED_BYTES = 1 << 20, 4 << 20  # the smallest buffers that are
+_LINES_AHEAD, _BYTES_AHEAD = 8, 2048
+_SHORTEST_STREAMED_VECTOR = 32  # bytes
 
 
 class Environment:
     """`operands` points to the kernel's parameters, which are followed by the device's id."""
 
-    def __init__(self, definition: kernel.FuncOp, operands: Value) -> None:
-        self.function, self.lanes = operands.function, Lanes()
+    def __init__(self, definition: kernel.FuncOp, operands: Value, target: Target) -> None:
+        self.function, self.lanes, self._target = operands.function, Lanes(), target
         self.copies: dict[Operation, Address] = {}  # for loads that read a copy, not their buffer
         self.line_variable: SSAValue | None = None  # accesses prefetch for its next few values
         self._body, self._operands = definition.body.block, operands
@@ -112,27 +115,55 @@ class Environment:
 
     def address(self, op: kernel.LoadOp | kernel.StoreOp) -> Address:
         expr, scalar, start = op.index.data, element_of(op.buffer), self[op.buffer]
-        progression = self._progression(expr, op.variables)
-        if progression is None:
-            return Address(start.offset(self.index(expr, op.variables), scalar), scalar, None)
-        first, stride = start.offset(self.first_index(expr, op.variables).to(I64), scalar), progression.stride
-        if stride == 1 and self.line_variable is not None:
-            # The processor's own prefetcher does not follow the jump from one short line of a matrix to the next.
-            across = progression_of(expr, op.variables, {self.line_variable: Progression(1, alignment=0)}, 2)
-            if across and across.stride:
-                first.offset(across.stride * _LINES_AHEAD, scalar).prefetch()
-        if abs(stride) <= 1:
-            return Address(first, scalar, stride)
-        zero = self.function.constant(0, I32 if abs(stride) * self.lanes.width < 1 << 31 else I64)
-        return Address(first.offset(self.lanes.spread(zero, stride), scalar), scalar, None)
+        if progression := self._progression(expr, op.variables):
+            return Address(start, scalar, progression.stride).moved(self.first_index(expr, op.variables))
+        return Address(start, scalar, None).moved(self.index(expr, op.variables))
 
     def load(self, op: kernel.LoadOp) -> Value:
         if op in self.copies:
             return self.copies[op].load(self.lanes)
-        return self.address(op).load(self.lanes, may_move=self.is_constant(op.buffer) and not self._is_conditional)
+        address, may_move = self.address(op), self.is_constant(op.buffer) and not self._is_conditional
+        self._prefetch(op, address)
+        return address.load(self.lanes, may_move, self._target.has_masks)
+
+    def store(self, op: kernel.StoreOp) -> None:
+        address, value = self.address(op), self[op.value]
+        if self._is_streamed(op):
+            address.store_past_caches(value.splat(self.lanes.width))
+        else:
+            self._prefetch(op, address)
+            address.store(value, self.lanes)
+
+    def _is_streamed(self, op: kernel.StoreOp) -> bool:
+        """Whether whole, aligned vectors go to a buffer that the kernel does not read, and no near cache can hold."""
+        width, index = self.lanes.width, self._progression(op.index.data, op.variables)
+        is_whole = index is not None and index.stride == 1 and index.alignment % width == 0 and self.lanes.mask is None
+        return (
+            is_whole
+            and width * element_of(op.buffer).bytes >= _SHORTEST_STREAMED_VECTOR
+            and bytes_of(op.buffer) >= _STREAMED_BYTES
+            and all(isinstance(use.operation, kernel.StoreOp) for use in op.buffer.uses)
+        )
+
+    def _prefetch(self, op: kernel.LoadOp | kernel.StoreOp, address: Address) -> None:
+        """The processor's own prefetcher stops at each page, and does not follow the jump from a line to the next."""
+        if address.stride != 1:
+            return
+        if self.line_variable is not None:
+            across = progression_of(op.index.data, op.variables, {self.line_variable: Progression(1, alignment=0)}, 2)
+            if across and across.stride:
+                address.moved(across.stride * _LINES_AHEAD).prefetch(self.lanes)
+        elif bytes_of(op.buffer) >= _PREFETCHED_BYTES:
+            address.moved(_BYTES_AHEAD // address.scalar.bytes).prefetch(self.lanes)
 
     def _progression(self, expr: Expr, variables: Sequence[SSAValue]) -> Progression | None:
         return progression_of(expr, variables, self._variation, self.lanes.width)
+
+
+def bytes_of(buffer: SSAValue) -> int:
+    """0 if unknown. Such a buffer may also start at any element, where others start on a cache line."""
+    element, size = kernel.buffer_of(buffer)
+    return element.bytes * (size or 0)
 
 
 def _type_of(exprs: Sequence[Expr], variables: Sequence[SSAValue]) -> Scalar:

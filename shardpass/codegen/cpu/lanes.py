@@ -2,7 +2,12 @@
 
 from typing import NamedTuple
 
-from .values import I32, Scalar, Value
+from .values import BOOL, I32, I64, Scalar, Value
+
+LONGEST_SKIP = 4
+"""Elements up to this far apart are read by loading all that lies between them, which beats a gather."""
+
+_CACHE_LINE = 64
 
 
 class Lanes(NamedTuple):
@@ -34,30 +39,23 @@ class Address(NamedTuple):
     def moved(self, elements: Value | int) -> "Address":
         return self._replace(pointer=self.pointer.offset(elements, self.scalar))
 
-    def _reversed(self, lanes: Lanes) -> tuple["Address", Lanes]:
-        return self.moved(1 - lanes.width)._replace(stride=1), Lanes(lanes.width, lanes.mask and _reverse(lanes.mask))
-
-    def _masked(self, lanes: Lanes) -> str:
-        """The pointer and mask operands of LLVM's masked loads and stores."""
-        pointer = self.pointer if self.stride == 1 else self.pointer.splat(lanes.width)
-        mask = lanes.mask or f"<{lanes.width} x i1> splat (i1 true)"
-        return f"{pointer.type} align {self.scalar.bytes} {pointer.name}, {mask}"
-
-    def load(self, lanes: Lanes, may_move: bool = False) -> Value:
+    def load(self, lanes: Lanes, may_move: bool = False, has_masks: bool = False) -> Value:
         """Inactive lanes get zero. A load that `may_move` is placed outside the loops that it does not depend on."""
+        function, width = self.pointer.function, 1 if self.stride == 0 else lanes.width
         if self.stride == -1:
             address, lanes = self._reversed(lanes)
             return _reverse(address.load(lanes, may_move))
-        function, count = self.pointer.function, 1 if self.stride == 0 else lanes.width
-        vector = self.scalar.spell(count)
+        if has_masks and self.stride is not None and 1 < self.stride <= LONGEST_SKIP:
+            return self._load_skipping(lanes, self.stride)
+        vector = self.scalar.spell(width)
         if self.stride == 0 or (self.stride == 1 and lanes.mask is None):
             text = f"load {vector}, {self.pointer}, align {self.scalar.bytes}"
             if may_move:
-                return function.pure(text, self.scalar, count, self.pointer)
+                return function.pure(text, self.scalar, width, self.pointer)
         else:
             name = "load" if self.stride == 1 else "gather"
             text = f"call {vector} @llvm.masked.{name}({self._masked(lanes)}, {vector} zeroinitializer)"
-        return function.compute(text, self.scalar, count)
+        return function.compute(text, self.scalar, width)
 
     def store(self, value: Value, lanes: Lanes) -> None:
         function = value.function
@@ -71,6 +69,38 @@ class Address(NamedTuple):
         else:
             name = "store" if self.stride == 1 else "scatter"
             function.do(f"call void @llvm.masked.{name}({value.splat(lanes.width)}, {self._masked(lanes)})")
+
+    def store_past_caches(self, vector: Value) -> None:
+        """Saves reading a line that is about to be overwritten. The address must be aligned to the vector."""
+        alignment = min(vector.lanes * self.scalar.bytes, _CACHE_LINE)
+        vector.function.do(f"store {vector}, {self.pointer}, align {alignment}, !nontemporal !{{i32 1}}")
+
+    def prefetch(self, lanes: Lanes) -> None:
+        """Asks for the cache lines of contiguous lanes. They need not be valid memory."""
+        for line in range(0, lanes.width * self.scalar.bytes, _CACHE_LINE):
+            self.pointer.function.do(f"call void @llvm.prefetch({self.pointer.offset(line)}, i32 0, i32 3, i32 1)")
+
+    def _load_skipping(self, lanes: Lanes, stride: int) -> Value:
+        function, wanted = self.pointer.function, range(0, lanes.width * stride, stride)
+        active, inactive = (
+            lanes.mask or function.constant(1, BOOL, lanes.width),
+            function.constant(0, BOOL, lanes.width),
+        )
+        span = 1 << (wanted.stop - 1).bit_length()
+        mask = active.shuffle([at // stride if at in wanted else lanes.width for at in range(span)], inactive)
+        return self._replace(stride=1).load(Lanes(span, mask)).shuffle(wanted)
+
+    def _reversed(self, lanes: Lanes) -> tuple["Address", Lanes]:
+        return self.moved(1 - lanes.width)._replace(stride=1), Lanes(lanes.width, lanes.mask and _reverse(lanes.mask))
+
+    def _masked(self, lanes: Lanes) -> str:
+        """The pointer and mask operands of LLVM's masked loads and stores."""
+        function, pointer = self.pointer.function, self.pointer
+        if self.stride not in (None, 1):
+            zero = function.constant(0, I32 if abs(self.stride) * lanes.width < 1 << 31 else I64)
+            pointer = pointer.offset(lanes.spread(zero, self.stride), self.scalar).splat(lanes.width)
+        mask = lanes.mask or function.constant(1, BOOL, lanes.width)
+        return f"{pointer.type} align {self.scalar.bytes} {pointer.name}, {mask}"
 
 
 def _reverse(value: Value) -> Value:

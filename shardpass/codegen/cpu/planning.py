@@ -12,14 +12,17 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass_dialects import kernel
 
+from .lanes import LONGEST_SKIP
 from .progressions import Progression, progression_of
 from .targets import Target
 
 _UNKNOWN_EXTENT = 1024
 _CYCLES = {  # for one vector; other functions take 1
     **dict.fromkeys(("divide", "remainder", "sqrt", "exponential", "log", "tanh"), 12),
-    **dict.fromkeys(("rsqrt", "logistic", "erf", "sine", "cosine", "log_plus_one", "exponential_minus_one"), 24),
-    **dict.fromkeys(("power", "atan2", "tan", "cbrt"), 200),
+    **dict.fromkeys(
+        ("rsqrt", "logistic", "erf", "sine", "cosine", "log_plus_one", "exponential_minus_one", "atan2"), 24
+    ),
+    **dict.fromkeys(("power", "tan", "cbrt"), 200),
 }
 _GATHER_CYCLES, _SCATTER_CYCLES = 1.5, 3  # for each lane
 _LOOP_CYCLES = 1
@@ -138,4 +141,6 @@ def _access_cycles(
     index = progression_of(op.index.data, op.variables, variation, lanes)
     if index is not None and abs(index.stride) <= 1:
         return registers if index.stride else 1
+    if index is not None and 0 < index.stride <= LONGEST_SKIP and isinstance(op, kernel.LoadOp):
+        return 2 * index.stride * registers
     return lanes * (_GATHER_CYCLES if isinstance(op, kernel.LoadOp) else _SCATTER_CYCLES)

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from .function import Function
+from .lanes import Address, Lanes
 from .targets import Target
 from .values import I64, POINTER, Scalar, Value
 
@@ -83,8 +84,7 @@ def multiply_tile(tile: Tile, row_stride: int, depth_stride: int) -> Function:
     def accumulate(k: Value, sums: list[Value]) -> list[Value]:
         lhs_column, rhs_row = lhs.offset(k * depth_stride, scalar), rhs.offset(k * tile.columns, scalar)
         factors = [function.load(rhs_row.offset(column, scalar), scalar, lanes) for column in columns]
-        for line in range(0, tile.columns * scalar.bytes, 64):
-            rhs_row.offset(_PREFETCH_BYTES + line).prefetch()
+        Address(rhs_row.offset(_PREFETCH_BYTES), scalar, 1).prefetch(Lanes(tile.columns))
         totals, updated = iter(sums), list[Value]()
         for row in range(tile.rows):
             scale = function.load(lhs_column.offset(row * row_stride, scalar), scalar)

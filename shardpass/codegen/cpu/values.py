@@ -168,10 +168,6 @@ class Value:
         bits = Scalar("unsigned", self.lanes)
         return self.function.pure(f"bitcast {self} to {bits.spell()}", bits, 1, self).differs(0)
 
-    def prefetch(self) -> None:
-        """Asks for the cache line at this pointer, which need not be valid."""
-        self.function.do(f"call void @llvm.prefetch({self}, i32 0, i32 3, i32 1)")
-
     def offset(self, index: "Value | int", element: Scalar = BYTE) -> "Value":
         """This pointer, moved by `index` elements."""
         index = index if isinstance(index, Value) else self.function.constant(index, I64)

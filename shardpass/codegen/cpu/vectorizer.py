@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass_dialects import kernel
 
-from .environment import Environment
+from .environment import Environment, bytes_of
 from .lanes import Lanes
 from .planning import Loop, Planner, guess_extents, ops_within
 from .scalars import CONVERSIONS, FUNCTIONS, combine_lanes, identity, scalar_of
@@ -21,6 +21,7 @@ from .targets import Target
 from .values import F32, F64, I64, Value
 
 _LONGEST_F32_SUM = 512  # terms in one lane; a longer sum is kept in f64
+_MANY_LINES = 32  # a serial loop inside a vectorised one prefetches for its later iterations, if it has this many
 
 Values: TypeAlias = Sequence[Value]
 
@@ -38,7 +39,7 @@ class Vectorizer:
 
     def __init__(self, definition: kernel.FuncOp, operands: Value, target: Target) -> None:
         self.function, self.target, self.planner = operands.function, target, Planner(target)
-        self.environment = Environment(definition, operands)
+        self.environment = Environment(definition, operands, target)
         for op in definition.body.ops:
             if isinstance(op, kernel.ParallelOp | kernel.MatmulOp):
                 break
@@ -110,7 +111,12 @@ class Vectorizer:
             return self.sweep(variable, span, count if at == position else 1, carried, lambda _, now: level(inner, now))
 
         order = sorted(range(len(extents)), key=lambda at: at == position)
-        return self.unless_empty(extents, initial, lambda: level(order, initial))
+        outer_line = self.environment.line_variable
+        if self.environment.lanes.width > 1 and order and (extents[-1].literal or 0) >= _MANY_LINES:
+            self.environment.line_variable = loop.body.block.args[order[-1]]
+        results = self.unless_empty(extents, initial, lambda: level(order, initial))
+        self.environment.line_variable = outer_line
+        return results
 
     def _own_lanes(self, loop: kernel.ParallelOp | kernel.ReduceOp) -> tuple[int, int]:
         """The position of a loop's lane variable, and the lanes. Inside a vectorised loop, it has none."""
@@ -177,12 +183,8 @@ class Vectorizer:
         return [self.function.constant(op.value.array().item(), scalar_of(op.result))]
 
     def _store(self, op: kernel.StoreOp) -> Values:
-        self.environment.address(op).store(self.environment[op.value], self.environment.lanes)
+        self.environment.store(op)
         return []
-
-    def _scratch(self, op: kernel.ScratchOp) -> Values:
-        element, size = kernel.buffer_of(op.result)
-        return [self.function.stack(element.bytes * (size or 0))]
 
 
 _WRITERS: dict[type[Operation], Callable[[Vectorizer, Any], Values]] = {
@@ -193,7 +195,7 @@ _WRITERS: dict[type[Operation], Callable[[Vectorizer, Any], Values]] = {
     kernel.ApplyOp: Vectorizer._apply,
     kernel.ConstantOp: Vectorizer._constant,
     kernel.StoreOp: Vectorizer._store,
-    kernel.ScratchOp: Vectorizer._scratch,
+    kernel.ScratchOp: lambda writer, op: [writer.function.stack(bytes_of(op.result))],
     kernel.LoadOp: lambda writer, op: [writer.environment.load(op)],
     kernel.IndexOp: lambda writer, op: [writer.environment.index(op.index.data, op.variables).to(I64)],
     kernel.WithinOp: lambda writer, op: [writer.environment.is_within(op.index.data, op.bound.data, op.variables)],
