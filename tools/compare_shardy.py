@@ -147,6 +147,9 @@ def wide_concatenate(count):
 
 def report_agreement(programs):
     values = failures = 0
+    for name in [name for name, text in programs.items() if "= chlo." in without_chlo(text)]:
+        print(f"{name}: left out, since Shardy stops at one of its chlo ops")
+        del programs[name]
     for name, text in programs.items():
         count, lines = differences(text)
         values, failures = values + count, failures + bool(lines)
@@ -157,7 +160,7 @@ def report_agreement(programs):
 
 
 def report_time(programs):
-    """Ours is the first call in a fresh process, imports included; Shardy's is a later call."""
+    """Ours is the first call in a fresh process; Shardy's is a later call."""
     print(f"{'program':32}{'lines':>8}{'Shardy s':>10}{'ours s':>8}{'ratio':>7}{'peak MB':>9}")
     run_shardy("", PIPELINE)
     for name, text in programs.items():

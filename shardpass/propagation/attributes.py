@@ -31,6 +31,11 @@ def unsharded(value: SSAValue, mesh: str | sdy.Mesh, *, is_closed: bool) -> Tens
     return TensorSharding(mesh, (DimensionSharding(is_closed=is_closed),) * rank_of(value))
 
 
+def closed(sharding: TensorSharding) -> TensorSharding:
+    """With nothing left that only steers propagation."""
+    return sharding._replace(dims=tuple(DimensionSharding(dim.axes) for dim in sharding.dims), replicated=())
+
+
 def _per_value(values: Sequence[SSAValue], shardings: Sequence[TensorSharding | None]) -> Attribute:
     """The list can have no gaps, so values with no sharding get an open one."""
     mesh = next(sharding.mesh for sharding in shardings if sharding)

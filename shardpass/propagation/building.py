@@ -11,7 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from shardpass.propagation.attributes import rank_of, unsharded
+from shardpass.propagation.attributes import closed, rank_of, unsharded
 from shardpass.propagation.calls import check_calls, entry_functions
 from shardpass.propagation.data_flow import EDGES, Edge, owner_of
 from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node, Role
@@ -104,9 +104,8 @@ class _Builder:
             self._add_call(op, callee, instance)
         elif isinstance(op, sdy.PropagationBarrierOp):
             tied = [instance.tensors[op.input], instance.tensors[op.result]]
-            self.graph.nodes.append(
-                Node(op, tied, _identity(rank_of(op.input), 1), schedule_of(op), True, Role.BARRIER)
-            )
+            rule = _identity(rank_of(op.input), 1)
+            self.graph.nodes.append(Node(op, tied, rule, schedule_of(op), is_elementwise=True, role=Role.BARRIER))
         elif isinstance(op, sdy.CollectiveOp):
             self._hold_operand(op, instance)
         elif not op.name.startswith("sdy.") and not op.has_trait(IsTerminator, value_if_unregistered=False):
@@ -116,8 +115,7 @@ class _Builder:
     def _hold_operand(self, op: sdy.CollectiveOp, instance: Instance) -> None:
         """A collective is only right for the sharding that its operand has now."""
         sharding = inner_sharding(op.tensor) or unsharded(op.tensor, op.out_sharding.data.mesh, is_closed=True)
-        closed = sharding._replace(dims=tuple(sdy.DimensionSharding(dim.axes) for dim in sharding.dims))
-        self.graph.annotations[instance.tensors[op.tensor]] = Annotation(closed, op.tensor)
+        self.graph.annotations[instance.tensors[op.tensor]] = Annotation(closed(sharding), op.tensor)
 
     def _warn_of_barrier(self, op: Operation) -> None:
         if op not in self._warned and any(map(rank_of, op.operands)):

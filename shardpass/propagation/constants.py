@@ -3,16 +3,17 @@
 A constant here is a literal, an iota, or what cheap ops make of those alone. A broadcast scalar is treated alike.
 """
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import CallOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass.propagation.attributes import rank_of, recast
 from shardpass.propagation.schedule import is_elementwise
 from shardpass.rewriting.cleanup import form_of
-from shardpass.rewriting.editing import copy_op, ops_in, replace
+from shardpass.rewriting.editing import copy_op, erase, ops_in
 from shardpass.rewriting.inlining import functions_of
 from shardpass_dialects import chlo, sdy
 from shardpass_dialects import stablehlo as hlo
@@ -69,19 +70,26 @@ def _expression(value: SSAValue, copyable: dict[Operation, int]) -> list[Operati
     return sorted(found, key=copyable.__getitem__)
 
 
-def _copy_before(op: Operation, renamed: dict[SSAValue, SSAValue]) -> None:
+def _copy_before(op: Operation, groups: Sequence[Operation], renamed: dict[SSAValue, SSAValue]) -> None:
     """The copy joins the sharding groups of the original."""
     assert op.parent is not None
-    groups = [
-        use.operation for result in op.results for use in result.uses if type(use.operation) is sdy.ShardingGroupOp
-    ]
     op.parent.insert_ops_before([copy_op(original, renamed) for original in (op, *groups)], op)
+
+
+def _rename_operands(op: Operation, renamed: dict[SSAValue, SSAValue]) -> None:
+    if not renamed.keys().isdisjoint(op.operands):
+        op.operands = [renamed.get(operand, operand) for operand in op.operands]
 
 
 def split_constants(module: ModuleOp) -> None:
     ops = ops_in(module)
     copyable = _copyable_ops(module, ops)
-    users = [op for op in ops if op not in copyable and type(op) is not sdy.ShardingGroupOp]
+    users, groups = [], defaultdict[Operation | Block, list[Operation]](list)
+    for op in ops:
+        if type(op) is sdy.ShardingGroupOp:
+            groups[op.input.owner].append(op)
+        elif op not in copyable:
+            users.append(op)
     uses = [
         (user, index, expression)
         for user in users
@@ -94,9 +102,9 @@ def split_constants(module: ModuleOp) -> None:
         renamed: dict[SSAValue, SSAValue] = {}
         for op in expression:
             if last_use[op] != number:
-                _copy_before(op, renamed)
-            elif renamed:  # the last user, most often the only one, gets the original
-                op.operands = [renamed.get(operand, operand) for operand in op.operands]
+                _copy_before(op, groups[op], renamed)
+            else:  # the last user, most often the only one, gets the original
+                _rename_operands(op, renamed)
         if copy := renamed.get(user.operands[index]):
             if user not in new_operands:
                 new_operands[user] = list(user.operands)
@@ -107,11 +115,16 @@ def split_constants(module: ModuleOp) -> None:
 
 def merge_constants(module: ModuleOp) -> None:
     """Merges the copies that ended with one sharding. Literals become `sdy.constant`, which MLIR will not fold."""
+    ops = ops_in(module)
+    copyable = _copyable_ops(module, ops)
     first: dict[Hashable, Operation] = {}
-    for op in _copyable_ops(module, ops_in(module)):
-        kept = first.setdefault((op.parent, form_of(op), *op.operands), op)
-        if kept is not op:
-            replace(op, kept.results)
-    for op in first.values():
-        if type(op) is hlo.ConstantOp:
+    renamed: dict[SSAValue, SSAValue] = {}
+    for op in ops:
+        _rename_operands(op, renamed)
+        if op not in copyable:
+            continue
+        if (kept := first.setdefault((op.parent, form_of(op), *op.operands), op)) is not op:
+            renamed.update(zip(op.results, kept.results, strict=True))
+            erase(op)
+        elif type(op) is hlo.ConstantOp:
             recast(op, sdy.ConstantOp)

@@ -1,6 +1,7 @@
 """Makes a closed sharding constraint bind the value that it constrains, and not only its own result."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -26,7 +27,7 @@ def _demands(value: SSAValue) -> Iterator[TensorSharding]:
 
 def _follow_chain(head: ShardingConstraintOp, positions: dict[Operation, int]) -> None:
     """After a chain of constraints, later users of its input take its end, as they would in the source program."""
-    if isinstance(head.input.owner, ShardingConstraintOp) or len(list(_demands(head.input))) > 1:
+    if isinstance(head.input.owner, ShardingConstraintOp) or any(islice(_demands(head.input), 1, None)):
         return
     tail = head
     while (use := tail.result.get_unique_use()) and isinstance(use.operation, ShardingConstraintOp):

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from shardpass.propagation.attributes import map_shardings, recast, set_shardings, set_signature_shardings
+from shardpass.propagation.attributes import closed, map_shardings, recast, set_shardings, set_signature_shardings
 from shardpass.propagation.calls import entry_functions
 from shardpass.propagation.constants import merge_constants
 from shardpass.propagation.data_flow import sink_edge_ops
@@ -16,7 +16,7 @@ from shardpass.rewriting.cleanup import remove_dead_code
 from shardpass.rewriting.editing import erase, ops_in, returned_by
 from shardpass.sharding.projection import split_dividing
 from shardpass_dialects import sdy
-from shardpass_dialects.sdy import DimensionSharding, Mesh, TensorSharding
+from shardpass_dialects.sdy import Mesh, TensorSharding
 from shardpass_dialects.tensors import is_static, shape_of
 
 
@@ -53,10 +53,6 @@ def _even_boundary(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh]) -> N
     set_shardings({value: _even(sharding, outside[value], meshes, is_entry=False) for value, sharding in shardings})
 
 
-def _closed(sharding: TensorSharding) -> TensorSharding:
-    return sharding._replace(dims=tuple(DimensionSharding(dim.axes) for dim in sharding.dims), replicated=())
-
-
 def export_module(module: ModuleOp) -> None:
     ops, meshes = ops_in(module), sdy.meshes_of(module)
     sink_edge_ops(ops)
@@ -69,6 +65,6 @@ def export_module(module: ModuleOp) -> None:
             _even_boundary(op, meshes)
     for function in entry_functions(module, ops):
         _even_signature(function, meshes)
-    map_shardings(module, _closed)
+    map_shardings(module, closed)
     remove_dead_code(module)
     merge_constants(module)

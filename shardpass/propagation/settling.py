@@ -60,10 +60,9 @@ def _for_concatenate(rule: OpShardingRule, tensors: Sequence[_Factors], sizes: S
     chosen = _vote(rule, tensors, sizes)
     for joined_factor in rule.need_replication:
         homeless, chosen[joined_factor] = chosen[joined_factor], ()
-        for factor, size in enumerate(rule.factor_sizes):
-            while (
-                homeless and factor != joined_factor and size and size % shard_count(chosen[factor] + homeless[:1]) == 0
-            ):
+        others = {factor: size for factor, size in enumerate(rule.factor_sizes) if factor != joined_factor and size}
+        for factor, size in others.items():
+            while homeless and size % shard_count(chosen[factor] + homeless[:1]) == 0:
                 chosen[factor], homeless = joined(chosen[factor], homeless[:1]), homeless[1:]
     return chosen
 
@@ -119,13 +118,15 @@ def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
         interpose(sdy.ReshardOp, result, wanted, like=op)
 
 
+def _is_replicated(sharding: TensorSharding | None) -> bool:
+    return sharding is None or not (sharding.unreduced or any(dim.axes for dim in sharding.dims))
+
+
 def _reshard_target(value: SSAValue, have: TensorSharding | None, want: TensorSharding | None) -> TensorSharding | None:
     """The closed sharding to which to reshard `value`, unless it is there already."""
-    if have is None and want is None:
+    if have == want or (_is_replicated(have) and _is_replicated(want)):
         return None
-    replicated = unsharded(value, next(s.mesh for s in (want, have) if s), is_closed=True)
-    have, want = (replicated if s is None or s[1:] == replicated[1:] else s for s in (have, want))
-    return None if have == want else want
+    return want or (have and unsharded(value, have.mesh, is_closed=True))
 
 
 def _settle_call(call: CallOp, callee: FuncOp) -> None:

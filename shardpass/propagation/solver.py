@@ -161,17 +161,22 @@ class Solver:
 
 
 def _watchers(graph: Graph, revisit_entrances: bool) -> list[list[int]]:
-    """For each tensor, the nodes to push when it changes: its definition, then its users as MLIR would list them."""
-    definitions: list[list[int]] = [[] for _ in range(graph.size)]
+    """For each tensor, the nodes to push when it changes, in the order that MLIR's lists of uses give Shardy.
+
+    That is its users inside a loop that carries it, its definition, and then its other users: from last to first,
+    except for a value that a region defines.
+    """
+    heads: list[list[int]] = [[] for _ in range(graph.size)]
     users: list[list[int]] = [[] for _ in range(graph.size)]
-    in_program_order = set()
+    defined_by_regions = set()
     for index, node in enumerate(graph.nodes):
         count = len(node.rule.operands)
         if node.role is not Role.ENTRANCE or revisit_entrances:
-            for tensor in node.tensors[:count]:
+            for tensor in dict.fromkeys(node.tensors[:count]):
                 users[tensor].append(index)
         for tensor in node.tensors[count:]:
-            definitions[tensor].append(index)
+            heads[tensor] += [*reversed(users[tensor]), index]
+            users[tensor].clear()
         if node.role in (Role.ENTRANCE, Role.EXIT):
-            in_program_order.add(node.tensors[-1])
-    return [definitions[tensor] + used[:: 1 if tensor in in_program_order else -1] for tensor, used in enumerate(users)]
+            defined_by_regions.add(node.tensors[-1])
+    return [heads[tensor] + (rest if tensor in defined_by_regions else rest[::-1]) for tensor, rest in enumerate(users)]

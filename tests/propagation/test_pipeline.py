@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import shardpass
+from conflicting_programs import conflicting_program
 from shardpass.propagation.pipeline import run_pipeline
 from shardpass.propagation.provenance import Provenance
 from shardpass.rewriting.editing import ops_in
@@ -57,8 +58,6 @@ def test_every_axis_of_a_model_has_an_origin(name):
 
 
 def test_propagation_changes_no_value():
-    from conflicting_programs import conflicting_program
-
     rng = np.random.default_rng(0)
     for seed in range(25):
         text = conflicting_program(seed)
@@ -95,3 +94,17 @@ def test_calls_that_expand_without_bound_are_refused():
     module = shardpass.parse("\n".join([*functions, last]).replace("private @f0(", "@main("))
     with pytest.raises(shardpass.Error, match="expand"):
         run_pipeline(module)
+
+
+def test_a_wide_concatenate_of_one_constant_keeps_one_constant():
+    row, whole = "tensor<2x8xf32>", "tensor<4000x8xf32>"
+    module = shardpass.parse(f"""
+sdy.mesh @mesh = <["x"=2]>
+func.func @main() -> ({whole} {{sdy.sharding = #sdy.sharding<@mesh, [{{}}, {{"x"}}]>}}) {{
+  %c = stablehlo.constant dense<1.0> : {row}
+  %0 = stablehlo.concatenate {"%c, " * 2000} dim = 0 : ({", ".join([row] * 2000)}) -> {whole}
+  return %0 : {whole}
+}}""")
+    run_pipeline(module)
+    (constant,) = (op for op in ops_in(module) if op.name == "sdy.constant")
+    assert sdy.sharding_of(constant.output).dims[1].axes == (sdy.AxisRef("x"),)
