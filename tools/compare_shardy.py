@@ -162,7 +162,7 @@ def report_agreement(programs):
 def report_time(programs):
     """Ours is the first call in a fresh process; Shardy's is a later call."""
     print(f"{'program':32}{'lines':>8}{'Shardy s':>10}{'ours s':>8}{'ratio':>7}{'peak MB':>9}")
-    run_shardy("", PIPELINE)
+    run_shardy(wide_concatenate(2), PIPELINE)
     for name, text in programs.items():
         text, start = without_chlo(text), time.perf_counter()
         str(run_shardy(text, PIPELINE))
