@@ -52,8 +52,7 @@ def candidates(scheme: Scheme, hints: Sequence[Hint], *, is_first_fixed: bool = 
     """Those that follow the earlier hints come first."""
     splits = dict.fromkeys(merges(scheme, hints, is_first_fixed=is_first_fixed))
     for mesh, factors, *_ in list(splits) if scheme.exchanged else ():
-        local = tuple(() if factor in scheme.exchanged else axes for factor, axes in enumerate(factors))
-        splits[Split(mesh, scheme.merged(scheme.unsplit, local))] = None
+        splits[Split(mesh, scheme.merged(scheme.unsplit, scheme.without_exchange(factors)))] = None
     if scheme.whole or scheme.even:  # elementwise ops gain nothing from a layout that no neighbour has
         for mesh, factors, *_ in list(splits):
             layouts = [layout for _, layout in hints if layout.mesh == mesh]

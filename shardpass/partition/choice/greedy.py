@@ -60,7 +60,8 @@ def _choose(situation: _Situation) -> _Choice:
     is_at_hand = all(not sources or layout in sources for sources, layout in zip(available, annotated, strict=False))
     if is_at_hand and (as_written := scheme.match(annotated)) and not as_written.exchanges:
         return _Choice(as_written, _with_slack(scheme.burden(as_written)))
-    limit = _with_slack(min(scheme.burden(scheme.strategy(split)) for split in merges(scheme, written)))
+    asked_for = (split for split in merges(scheme, written) if scheme.is_asked_for(split, annotated))
+    limit = _with_slack(min(scheme.burden(scheme.strategy(split)) for split in asked_for))
     if scheme.follows_operands and (strategy := _on_agreeing_operands(situation)):
         return _Choice(strategy, limit)
     at_hand: list[Hint] = [(port, layout) for port, sources in enumerate(available) for layout in sources]

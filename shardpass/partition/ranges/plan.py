@@ -41,6 +41,19 @@ class Exchange(NamedTuple):
         return sum((collective_cost("collective_permute", section * one.message.length) for one in self.rounds), FREE)
 
 
+def dealt(pieces: Sequence[tuple[int, range]], count: int, block: int) -> Assembly:
+    """Deals out, a block to a shard, ranges of sources that are laid end to end."""
+    runs: list[list[Run]] = [[] for _ in range(count)]
+    position = 0
+    for source, indices in pieces:
+        while indices:
+            shard, at = divmod(position, block)
+            runs[shard].append(Run(source, indices[: block - at], at))
+            position += len(runs[shard][-1].indices)
+            indices = indices[block - at :]
+    return Assembly(block, runs)
+
+
 def _by_owner(run: Run, block: int) -> Iterator[tuple[int, Run]]:
     """Cuts a run of global indices at the borders of shards, into runs of local indices."""
     indices, at, step = run.indices, run.at, run.indices.step

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from shardpass.partition.schemes import indexing, plain, reductions, windows
 from shardpass.partition.schemes.base import Scheme, opaque_rule, pointwise_rule
 from shardpass.partition.schemes.movement import Movement
+from shardpass.partition.schemes.reshape import Reshape
 from shardpass.partition.schemes.views import is_view
 from shardpass.partition.shardings import tensor_info
 from shardpass.rewriting.cleanup import attribute_id
@@ -26,6 +27,7 @@ _SCHEMES: dict[type[Operation], type[Scheme]] = {
     hlo.MulOp: plain.Scaling,
     hlo.DotGeneralOp: plain.Product,
     hlo.DotOp: plain.Product,
+    hlo.ReshapeOp: Reshape,
     hlo.CustomCallOp: plain.Foreign,
     hlo.ReduceOp: reductions.Reduce,
     chlo.TopKOp: reductions.TopK,

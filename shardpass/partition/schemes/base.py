@@ -101,12 +101,19 @@ class Scheme:
         """Called once, with any op of this form."""
 
     def traffic(self, split: Split) -> Cost:
-        """Called only if an `exchanged` factor is sharded."""
+        """Called only if the split needs an exchange."""
         return FREE
+
+    def without_exchange(self, factors: Factors) -> Factors:
+        return tuple(() if factor in self.exchanged else axes for factor, axes in enumerate(factors))
 
     def burden(self, strategy: Strategy) -> int:
         """What must not grow for the sake of sending fewer bytes."""
         return 0
+
+    def is_asked_for(self, split: Split, annotated: Sequence[Layout]) -> bool:
+        """Whether a split that merges the annotated layouts should set the limit on the burden."""
+        return True
 
     def localize(self, site: "Site") -> Sequence[SSAValue] | None:
         """The local results, or None if the op can stay. Its operands and results have their local types already."""
@@ -202,7 +209,7 @@ class Scheme:
             unreduced = summed if is_result or port in self.accumulators else ()
             unreduced += split.partial if is_result or port in split.carriers else ()
             layouts.append(normal(Layout(split.mesh, self._dims(split.factors, port), unreduced)))
-        exchanges = bool(split.axes_on(self.exchanged))
+        exchanges = bool(self.exchanged) and split.factors != self.without_exchange(split.factors)
         operands, results = tuple(layouts[: self.operand_count]), tuple(layouts[self.operand_count :])
         known = Strategy(operands, results, split, self.traffic(split) if exchanges else FREE, exchanges)
         return self._strategies.setdefault(split, known)

@@ -10,10 +10,12 @@ import ml_dtypes
 from xdsl.ir import Operation, SSAValue
 
 from shardpass.partition.ranges.emit import index_type, with_size
-from shardpass.partition.schemes.reductions import KeepsOperandSharded
+from shardpass.partition.schemes.base import Split
+from shardpass.partition.schemes.reductions import IDEMPOTENT, KeepsOperandSharded
 from shardpass.partition.schemes.site import Site, neutral_sum
 from shardpass.rewriting.combiners import combiner_of
-from shardpass.sharding.layout import Axes
+from shardpass.sharding.cost import Cost, collective_cost
+from shardpass.sharding.layout import Axes, shard_count
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import Shape, element_of, ints, ints_attr, shape_of
@@ -164,9 +166,9 @@ class Gather(_Indexing):
 
 
 class Scatter(_Indexing):
-    """A device drops the updates that miss its shard. Updates that are added may also be divided among devices."""
+    """A device drops the updates that miss its shard. With a known combiner, the updates can be sharded too."""
 
-    sums = "adds up updates from"
+    sums = moves = "combines updates from"
 
     @classmethod
     def facts(cls, op: Operation) -> Hashable:
@@ -185,9 +187,15 @@ class Scatter(_Indexing):
         unindexed = (self.factor_of(0, dim) for dim in range(len(table.shape)) if dim not in self.indexed)
         self.whole |= set(unindexed) - in_updates
         self.listed = [dim for dim in range(len(updates.shape)) if dim not in numbers.update_window_dims]
-        if self.facts(op) is hlo.AddOp and table.element is self.tensors[-1].element:
-            self.summed = self.whole & {self.factor_of(2, dim) for dim in self.listed}
-            self.accumulators, self.linear = (0,), [(0, 2)]
+        self.combiner = combiner_of(op.update_computation) if table.element is self.tensors[-1].element else None
+        among_updates = self.whole & {self.factor_of(self.count + 1, dim) for dim in self.listed}
+        if self.combiner is hlo.AddOp:
+            self.summed, self.accumulators, self.linear = among_updates, (0,), [(0, 2)]
+        elif self.combiner in IDEMPOTENT:
+            self.exchanged, self.even = among_updates, among_updates
+
+    def traffic(self, split: Split) -> Cost:
+        return collective_cost("all_reduce", self.local(split, 0).bytes, shard_count(split.axes_on(self.exchanged)))
 
     def localize(self, site: Site) -> Sequence[SSAValue] | None:
         builder, count, numbers = site.builder, self.count, self.numbers
@@ -207,7 +215,10 @@ class Scatter(_Indexing):
         for dim in sharded:
             corner = with_size(corner, dim, self.window[dim] - 1)
         limits = [start + size for start, size in zip(corner, shape_of(tables[0]), strict=True)]
-        return [builder.slice(result, corner, limits) for result in results]
+        results = [builder.slice(result, corner, limits) for result in results]
+        if self.combiner and (axes := site.split.axes_on(self.exchanged)):
+            return [site.devices.all_reduce(results[0], axes, self.combiner)]
+        return results
 
     def _local_start(self, site: Site, start: SSAValue, dim: int, axes: Axes) -> SSAValue:
         """A scatter does not clamp: a window that is partly outside the whole table is dropped."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.partition.ranges.plan import Assembly, Exchange, Run, plan_exchange
+from shardpass.partition.ranges.plan import Exchange, dealt, plan_exchange
 from shardpass.partition.schemes.base import Factors, Scheme, Split
 from shardpass.partition.schemes.site import Site
 from shardpass.partition.schemes.views import Box, Fill, Join, View, folded_ops, moved_dims, view_of
@@ -59,7 +59,7 @@ class Movement(Scheme):
                 None if whole else -(-s.shape[dim] // counts[dim]) for s, whole in zip(sources, is_whole, strict=True)
             ]
             pieces = [(sources.index(source), indices) for source, indices in parts]
-            steps[view] = _Step(dim, sources, plan_exchange(_wanted(pieces, counts[dim], local[dim]), blocks), local)
+            steps[view] = _Step(dim, sources, plan_exchange(dealt(pieces, counts[dim], local[dim]), blocks), local)
 
         plan(self.view)
         return steps
@@ -112,16 +112,3 @@ class Movement(Scheme):
             along = site.along(dim, site.split.factors[dim])
             built[view] = along.exchange(exchange, [value_of(source) for source in sources], shape)
         return value_of(self.view)
-
-
-def _wanted(pieces: Sequence[tuple[int, range]], count: int, block: int) -> Assembly:
-    """Deals out, a block to a shard, ranges of sources that are laid end to end."""
-    runs: list[list[Run]] = [[] for _ in range(count)]
-    position = 0
-    for source, indices in pieces:
-        while indices:
-            shard, at = divmod(position, block)
-            runs[shard].append(Run(source, indices[: block - at], at))
-            position += len(runs[shard][-1].indices)
-            indices = indices[block - at :]
-    return Assembly(block, runs)

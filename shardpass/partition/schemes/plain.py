@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.partition.schemes.base import Scheme, Strategy
+from shardpass.partition.schemes.base import Scheme, Split, Strategy
 from shardpass.partition.schemes.site import Site
 from shardpass.partition.splats import literal_of, splat_number
+from shardpass.sharding.layout import Layout
 from shardpass.sharding.rules import rule_for
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
@@ -18,7 +19,6 @@ _LINEAR_IN: dict[type[Operation], tuple[int, ...]] = {
     hlo.AddOp: (0, 1),
     hlo.BroadcastInDimOp: (0,),
     hlo.NegOp: (0,),
-    hlo.ReshapeOp: (0,),
     hlo.SelectOp: (1, 2),
     hlo.SubtractOp: (0, 1),
     hlo.TransposeOp: (0,),
@@ -75,6 +75,16 @@ class Contraction(Scheme):
 
     def burden(self, strategy: Strategy) -> int:
         return self.local_work(strategy.split)
+
+    def is_asked_for(self, split: Split, annotated: Sequence[Layout]) -> bool:
+        """Not if the result is sharded, and only a smaller operand is sharded along a contraction: that is gathered."""
+        if not any(annotated[-1].dims):
+            return True
+        for factor in filter(split.factors.__getitem__, self.summed):
+            sharded = [self.tensors[port] for port in range(2) if self.projected(port, annotated[port])[factor]]
+            if len(sharded) == 1 and sharded[0].size < self.tensors[-1].size:
+                return False
+        return True
 
 
 class Product(Contraction):

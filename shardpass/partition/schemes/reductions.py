@@ -22,7 +22,8 @@ from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import element_of, int_attr, ints, ints_attr, shape_of, tensor
 
 _IDENTITY: dict[type[Operation], int] = {hlo.AddOp: 0, hlo.MulOp: 1, hlo.XorOp: 0}
-"""The other combiners are idempotent, so the initial value can stand in for padding and count many times."""
+IDEMPOTENT = (hlo.MaxOp, hlo.MinOp, hlo.AndOp, hlo.OrOp)
+"""For these combiners, the initial value can stand in for padding and count any number of times."""
 
 
 class KeepsOperandSharded(Scheme):
