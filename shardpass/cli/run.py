@@ -148,7 +148,7 @@ def _execute(options: argparse.Namespace, job: Job, communicator: object) -> Non
         print("\n".join(report))
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run(options: argparse.Namespace) -> int:
     if options.list_devices:
         _list_devices()
     elif options.emit:
@@ -162,7 +162,8 @@ def _run(options: argparse.Namespace) -> None:
         except Error:
             if job.rank == 0:  # every rank has the same error
                 raise
-            sys.exit(1)
+            return 1
+    return 0
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -29,6 +29,8 @@ class Lowered(Protocol):
 
 Source = str | bytes | os.PathLike[str] | ModuleOp | Lowered
 
+_PIPELINES = {Stage.PER_DEVICE: "shardpass-partition", Stage.KERNELS: "shardpass-lower"}
+
 
 class Signature(NamedTuple):
     arguments: tuple[Placement, ...]
@@ -74,10 +76,8 @@ def prepare(module: ModuleOp, entry: str, target: Stage) -> None:
     for type_ in (*function.function_type.inputs, *function.function_type.outputs):
         if not isinstance(type_, TensorType):
             raise error_at(function, f"@{entry} can only be run if it takes and returns tensors")
-    if stage < Stage.PER_DEVICE <= target:
-        apply(module, "shardpass-partition")
-    if stage < Stage.KERNELS <= target:
-        apply(module, "shardpass-lower")
+    if passes := [name for reached, name in _PIPELINES.items() if stage < reached <= target]:
+        apply(module, passes)
 
 
 def _keep_only(module: ModuleOp, entry: str) -> None:

@@ -14,7 +14,8 @@ from shardpass.runtime.memory import require_host_memory
 from shardpass.runtime.mpi import job_of
 from shardpass.runtime.placement import ArrayType, Index, Placement
 from shardpass.runtime.preparation import Signature, Source, prepare, read, signature_of
-from shardpass.text.diagnostics import Error
+from shardpass.text.diagnostics import Error, collected_diagnostics
+from shardpass.text.fast import paused_garbage_collector
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +148,8 @@ def compile(source: Source, backend: str = "cpu", entry: str = "main", *, commun
     A module is left unchanged. With an mpi4py `communicator`, every rank calls this and gets its share of the devices.
     """
     job = Job() if communicator is None else job_of(communicator)
-    with job.failing_together(), _refusing_exhaustion():
+    quiet = collected_diagnostics() if job.rank else contextlib.nullcontext()  # every rank has the same remarks
+    with job.failing_together(), _refusing_exhaustion(), paused_garbage_collector(), quiet:
         implementation, module = find_backend(backend), read(source)
         prepare(module, entry, stage_needed_by(backend))
         signature = signature_of(module, entry)

@@ -1,20 +1,22 @@
-"""What each rank does in test_mpi.py. The argument names the scenario."""
+"""What each rank does in test_mpi.py. Starting ranks is slow, so one job goes through everything."""
 
-import sys
+import contextlib
+import io
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-import pytest
 from mpi4py import MPI
 
 import shardpass
+from shardpass.cli.run import main
 from shardpass.runtime.backend import Collective
 from shardpass.runtime.exchange import exchange
 from shardpass.runtime.mpi import job_of, messages
 
 WORLD = MPI.COMM_WORLD
-MLP = Path(__file__).parents[1] / "programs" / "models" / "mlp_megatron.mlir"
+MODELS = Path(__file__).parents[1] / "programs" / "models"
+MLP = MODELS / "mlp_megatron.mlir"
 GROUPINGS = [((0, 1, 2, 3, 4, 5, 6, 7),), ((0, 4), (1, 5), (2, 3), (7, 6)), ((6, 0, 1, 3), (2, 7, 5, 4))]
 SPECIAL = np.array([np.nan, -0.0, 0.0, 1, -2, 3])
 
@@ -44,8 +46,8 @@ def collectives_match_those_in_one_process():
         assert [str(x.tolist()) for x in results] == [str(x.tolist()) for x in expected], collective
 
 
-def a_rank_touches_only_its_own_shards(backend):
-    program = shardpass.compile(MLP, backend, communicator=WORLD)
+def a_rank_touches_only_its_own_shards():
+    program = shardpass.compile(MLP, "numpy", communicator=WORLD)
     arrays = [np.random.default_rng(0).random(shape, dtype) for shape, dtype in program.argument_types]
     (expected,) = shardpass.compile(MLP, "reference")(*arrays)
     asked = []
@@ -57,26 +59,36 @@ def a_rank_touches_only_its_own_shards(backend):
         np.testing.assert_allclose(shard.data, expected[shard.slices], rtol=1e-5)
     np.testing.assert_allclose(program.fetch(on_device)[0], expected, rtol=1e-5)
 
-    with pytest.raises(shardpass.Error, match="argument 0: expected"):
+    with np.testing.assert_raises_regex(shardpass.Error, "argument 0: expected"):
         program.place(arrays[0][1:] if WORLD.rank == 1 else arrays[0], *arrays[1:])
 
 
-def results():
-    collectives_match_those_in_one_process()
-    a_rank_touches_only_its_own_shards("numpy")
-    if WORLD.size == 2:
-        messages.MAX_MESSAGE_BYTES = 24  # as if every array were too big for one message
-        collectives_match_those_in_one_process()
-    with pytest.raises(shardpass.Error, match=f"{WORLD.size} ranks cannot share 1 device"):
-        shardpass.compile(MLP, "reference", communicator=WORLD)
+def run_command(*arguments):
+    """The exit status, and what all ranks printed."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(printed):
+        status = main([*map(str, arguments), "--mpi"])
+    return status, "".join(WORLD.allgather(printed.getvalue()))
 
 
-def failure():
+def the_command_reports_once():
+    status, printed = run_command(MODELS / "shard_map_collectives.mlir", "--check")
+    assert (status, printed.count("check passed")) == (0, 1), printed
+    status, printed = run_command(MLP, "--backend=reference")
+    assert (status, printed.count("2 ranks cannot share a mesh of 1 equally")) == (1, 1), printed
+
+
+def one_rank_fails_while_the_other_waits():
     program = shardpass.compile(MLP, "numpy", communicator=WORLD)
     placed = program.place(*(np.zeros(shape, dtype) for shape, dtype in program.argument_types))
     if WORLD.rank == 1:
-        raise OSError("the disk of rank 1 is full")
+        raise OSError("all else passed, and then the disk of rank 1 filled up")
     program.fetch(program.run(placed))
 
 
-{"results": results, "failure": failure}[sys.argv[1]]()
+collectives_match_those_in_one_process()
+a_rank_touches_only_its_own_shards()
+if WORLD.size == 2:
+    the_command_reports_once()
+    messages.MAX_MESSAGE_BYTES = 24  # as if every array were too big for one message
+    collectives_match_those_in_one_process()
+    one_rank_fails_while_the_other_waits()

@@ -112,7 +112,7 @@ def test_only_the_entry_needs_to_be_runnable(backend):
         (lambda program: program.run(shardpass.compile(doubling(), "numpy").place(X)), "not given by this program"),
         (lambda program: program.fetch([X]), "that this program's `place` or `run` gave"),
         (lambda _: shardpass.compile(doubling(), "tpu"), "unknown backend 'tpu'; choose from reference, numpy, cpu"),
-        (lambda _: shardpass.compile(42), "cannot compile"),
+        (lambda _: shardpass.compile(42), "cannot read"),
         (lambda _: shardpass.compile(Path("missing.mlir")), "missing.mlir"),
     ],
 )

@@ -15,7 +15,7 @@ from shardpass.runtime.check.comparison import Difference, Expectation
 from shardpass.runtime.check.probes import Departure, Search
 from shardpass.runtime.preparation import find_entry, prepare, read, stage_of
 from shardpass.runtime.program import DeviceArray, Program
-from shardpass.text.diagnostics import Error, error_at
+from shardpass.text.diagnostics import Error, collected_diagnostics, error_at
 
 
 def check(
@@ -60,7 +60,7 @@ def _find_departure(
     """Nothing is found when a fault goes away under observation, or when all the values do not fit in memory."""
     if stage_of(module) is not Stage.GLOBAL:
         return None
-    with contextlib.suppress(Error):
+    with contextlib.suppress(Error), collected_diagnostics():
         inline_calls(module)
         apply(module, "sdy-propagation-pipeline")
         body = find_entry(module, entry).body

@@ -2,6 +2,7 @@
 
 from xdsl.ir import Operation, SSAValue
 
+from shardpass.runtime.interpreter.control import pass_through, run_body
 from shardpass.runtime.interpreter.evaluator import Devices, Evaluator, JointMeanings, Values
 from shardpass.runtime.interpreter.meaning import PerDevice
 from shardpass.runtime.placement import Placement
@@ -63,8 +64,8 @@ def _manual_computation(evaluator: Evaluator, op: sdy.ManualComputationOp, opera
 
 
 JOINT_MEANINGS: JointMeanings = {
-    **dict.fromkeys(_IDENTITIES, lambda _evaluator, _op, operands, _devices: operands),
+    **dict.fromkeys(_IDENTITIES, pass_through),
     sdy.ManualComputationOp: _manual_computation,
-    sdy.NamedComputationOp: lambda evaluator, op, operands, devices: evaluator.run(op.body, operands, devices),
+    sdy.NamedComputationOp: run_body,
     sdy.ShardingGroupOp: lambda *_: [],
 }

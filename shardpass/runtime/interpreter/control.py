@@ -7,7 +7,16 @@ from xdsl.ir import Operation
 
 from shardpass.runtime.interpreter.evaluator import Devices, Evaluator, JointMeanings, Values
 from shardpass.runtime.interpreter.meaning import PerDevice
+from shardpass_dialects import kernel
 from shardpass_dialects import stablehlo as hlo
+
+
+def pass_through(_: Evaluator, _op: Operation, operands: Values, _devices: Devices) -> Values:
+    return operands
+
+
+def run_body(evaluator: Evaluator, op: Operation, operands: Values, devices: Devices) -> Values:
+    return evaluator.run(op.regions[0], operands, devices)
 
 
 def _while(evaluator: Evaluator, op: hlo.WhileOp, state: Values, devices: Devices) -> Values:
@@ -44,6 +53,7 @@ def _case(evaluator: Evaluator, op: hlo.CaseOp, operands: Values, devices: Devic
 JOINT_MEANINGS: JointMeanings = {
     hlo.CaseOp: _case,
     hlo.IfOp: _if,
-    hlo.OptimizationBarrierOp: lambda _evaluator, _op, operands, _devices: operands,
+    hlo.OptimizationBarrierOp: pass_through,
     hlo.WhileOp: _while,
+    kernel.FusionOp: run_body,
 }

@@ -81,12 +81,18 @@ def _bitcast(op: hlo.BitcastConvertOp, x: np.ndarray) -> np.ndarray:
     return from_bits(shifted.sum(axis=-1), target.dtype)
 
 
+def _token(*_: object) -> np.ndarray:
+    """A token only orders effects, and ops run in order anyway."""
+    return np.zeros(0)
+
+
 MEANINGS: Meanings = {
-    hlo.AfterAllOp: lambda *_: np.zeros(0),  # a token only orders effects, and ops run in order anyway
+    hlo.AfterAllOp: _token,
     hlo.BitcastConvertOp: _bitcast,
     hlo.BroadcastInDimOp: _broadcast_in_dim,
     hlo.ConcatenateOp: lambda op, *parts: np.concatenate(parts, op.dimension.value.data),
     hlo.ConstantOp: lambda op: op.value.array(),
+    hlo.CreateTokenOp: _token,
     hlo.DynamicSliceOp: lambda op, x, *starts: x[_clamped_window(x.shape, starts, result_shape(op))],
     hlo.DynamicUpdateSliceOp: _dynamic_update_slice,
     hlo.IotaOp: _iota,

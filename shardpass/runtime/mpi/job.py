@@ -44,7 +44,7 @@ class MpiJob(Job):
         if left_over:
             fitting = ", ".join(str(count) for count in range(1, device_count + 1) if device_count % count == 0)
             ranks = self._communicator.size
-            raise Error(f"{ranks} ranks cannot share {device_count} devices equally; rank counts that can: {fitting}")
+            raise Error(f"{ranks} ranks cannot share a mesh of {device_count} equally; rank counts that can: {fitting}")
         devices = range(self.rank * share, (self.rank + 1) * share)
         return devices, MpiNetwork(self._subcommunicators, devices)
 
