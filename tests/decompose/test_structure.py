@@ -121,3 +121,18 @@ def test_constant_sizes_are_static():
 def test_other_sizes_are_refused(amounts, message):
     with pytest.raises(shardpass.Error, match=message):
         run_decomposed("tensor<2x4xf32>", dynamic_pad(amounts), gone="dynamic")
+
+
+def test_ragged_dot_and_its_gradients():
+    jax = pytest.importorskip("jax")
+
+    @jax.jit
+    def with_gradients(tokens, experts, sizes):
+        result, backward = jax.vjp(lambda *factors: jax.lax.ragged_dot(*factors, sizes), tokens, experts)
+        return result, *backward(result)
+
+    arguments = (np.tile(X, (4, 1))[1:], np.arange(48, dtype=np.float32).reshape(4, 3, 4), np.int32([2, 0, 3, 1]))
+    text = with_gradients.trace(*arguments).lower(lowering_platforms=("tpu",)).as_text()
+    assert "chlo.ragged_dot" in text
+    for result, expected in zip(shardpass.compile(text, "numpy")(*arguments), with_gradients(*arguments), strict=True):
+        np.testing.assert_array_equal(result, expected)

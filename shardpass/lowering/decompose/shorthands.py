@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
+from shardpass.lowering.decompose.ragged_dot import ragged_dot
 from shardpass.rewriting.editing import returned_by
 from shardpass.rewriting.rules import Rule
 from shardpass.text.diagnostics import error_at
@@ -15,8 +16,6 @@ from shardpass_dialects.elements import I1, I32, Kind
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.stablehlo.elementwise import ElementwiseOp
 from shardpass_dialects.tensors import element_of, int_attr, shape_of, tensor
-
-_COMPARISON = {"comparison_direction": hlo.ComparisonDirectionAttr, "compare_type": hlo.ComparisonTypeAttr}
 
 
 def _dot(builder: Builder, op: hlo.DotOp) -> Sequence[SSAValue]:
@@ -32,9 +31,11 @@ def _broadcast(builder: Builder, op: hlo.BroadcastOp) -> Sequence[SSAValue]:
 def _broadcasting(builder: Builder, op: BroadcastingOp) -> Sequence[SSAValue]:
     shape = shape_of(op.result)
     operands = [builder.broadcast(x, shape, dims) for x, dims in zip(op.operands, op.operand_dims(), strict=True)]
-    properties = {
-        name: kind.of(op.properties[name].data) for name, kind in _COMPARISON.items() if name in op.properties
-    }
+    properties: dict[str, Attribute] = {}
+    if isinstance(op, chlo.BroadcastCompareOp):  # chlo has its own twins of these attributes
+        properties["comparison_direction"] = hlo.ComparisonDirectionAttr.of(op.comparison_direction.data)
+        if op.compare_type is not None:
+            properties["compare_type"] = hlo.ComparisonTypeAttr.of(op.compare_type.data)
     return [builder.value(op.ELEMENTWISE, operands, op.result.type, **properties)]
 
 
@@ -83,9 +84,10 @@ def _map(builder: Builder, op: hlo.MapOp) -> Sequence[SSAValue]:
 
 
 RULES: dict[type[Operation], Rule] = {
-    **{kind: _broadcasting for kind in vars(chlo).values() if hasattr(kind, "ELEMENTWISE")},
+    **{kind: _broadcasting for kind in chlo.CHLO.operations if issubclass(kind, BroadcastingOp)},
     chlo.ConstantOp: lambda builder, op: [builder.value(hlo.ConstantOp, (), op.output.type, value=op.value)],
     chlo.ConstantLikeOp: _constant_like,
+    chlo.RaggedDotOp: ragged_dot,
     chlo.TopKOp: _top_k,
     hlo.BroadcastOp: _broadcast,
     hlo.DotOp: _dot,
