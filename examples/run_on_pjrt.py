@@ -57,7 +57,7 @@ mesh = Mesh(np.reshape(jax.devices()[:8], (2, 4)), ("data", "model"))
 rng = np.random.default_rng(0)
 arrays = [rng.standard_normal(shape, np.float32) / 4 for shape in [(16, 32), (32, 64), (64, 32)]]
 in_specs = (P("data", None), P(None, "model"), P("model", None))
-out_specs = [P("data", "model"), P()]
+out_specs = [P("data", "model"), P("model")]
 
 sharded_layer = partition_with_shardpass(layer, mesh, in_specs, out_specs, *arrays)
 for found, expected in zip(sharded_layer(*arrays), jax.jit(layer)(*arrays), strict=True):

@@ -1,0 +1,37 @@
+"""Keeps docs/ops.md in step with the code."""
+
+import re
+from pathlib import Path
+
+from shardpass.lowering import decompose
+from shardpass.runtime.interpreter import SEMANTICS
+from shardpass_dialects import chlo, sdy
+from shardpass_dialects import stablehlo as hlo
+from shardpass_dialects.elements import BY_NAME
+
+PAGE = (Path(__file__).parents[2] / "docs" / "ops.md").read_text(encoding="utf-8")
+STRUCTURE = (hlo.CompositeOp, hlo.GetTupleElementOp, hlo.ReturnOp, hlo.TupleOp, sdy.MeshOp, sdy.ReturnOp)
+
+
+def rows_under(heading):
+    section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
+    return [[cell.strip() for cell in row.split("|")] for row in re.findall(r"^\|(.*)\|$", section, re.MULTILINE)[2:]]
+
+
+def quoted(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def test_each_op_is_listed_once_as_what_it_is():
+    listed = [
+        (f"{dialect}.{name}", status.startswith("Runs"))
+        for names, dialect, status in rows_under("Ops")
+        for name in quoted(names)
+    ]
+    kinds = [kind for dialect in (hlo.STABLEHLO, chlo.CHLO, sdy.SDY) for kind in dialect.operations]
+    actual = [(kind.name, kind in SEMANTICS or kind in decompose.RULES or kind in STRUCTURE) for kind in kinds]
+    assert sorted(listed) == sorted(actual)
+
+
+def test_each_type_is_listed_once():
+    assert sorted(name for _, names in rows_under("Types") for name in quoted(names)) == sorted(BY_NAME)
