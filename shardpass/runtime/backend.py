@@ -48,8 +48,11 @@ class Network(Protocol):
 class Executable(Protocol):
     """A function, loaded on some of the mesh's devices."""
 
-    def upload(self, shard: np.ndarray, devices: Sequence[int]) -> Sequence[Buffer]:
-        """Copies `shard`, which may be a strided view, to each of `devices`. Devices may share one copy."""
+    def upload(self, shard: np.ndarray, devices: Sequence[int], borrow: bool = False) -> Sequence[Buffer]:
+        """Copies `shard`, which may be a strided view, to each of `devices`. Devices may share one copy.
+
+        With `borrow`, the array will not change while the buffers live, so they may use it in place.
+        """
         ...
 
     def download(self, buffer: Buffer) -> np.ndarray:
@@ -65,6 +68,9 @@ class Executable(Protocol):
 
 
 class Backend(Protocol):
+    def warm_up(self) -> None:
+        """May start, in the background, whatever `load` will need for any module."""
+
     def load(self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None) -> Executable:
         """Prepares `entry` to run on `devices`. There is a `network` when other processes hold the other devices."""
         ...

@@ -8,11 +8,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from shardpass.lowering.decompose.tuples import flatten_tuples
-from shardpass.pipeline import apply
+from shardpass.pipeline import run_passes
 from shardpass.rewriting.editing import copy_op, erase, ops_in
 from shardpass.rewriting.inlining import callee_name, functions_of
 from shardpass.runtime.backend import Stage
 from shardpass.runtime.placement import Placement
+from shardpass.runtime.progress import report
 from shardpass.sharding.layout import layout_of
 from shardpass.text import parse, refuse_dynamic_shapes, verify
 from shardpass.text.diagnostics import error_at
@@ -76,8 +77,10 @@ def prepare(module: ModuleOp, entry: str, target: Stage) -> None:
     for type_ in (*function.function_type.inputs, *function.function_type.outputs):
         if not isinstance(type_, TensorType):
             raise error_at(function, f"@{entry} can only be run if it takes and returns tensors")
-    if passes := [name for reached, name in _PIPELINES.items() if stage < reached <= target]:
-        apply(module, passes)
+    for reached, pipeline in _PIPELINES.items():
+        if stage < reached <= target:
+            report(f"running {pipeline}")
+            run_passes(module, pipeline)  # `read` has verified the module
 
 
 def _keep_only(module: ModuleOp, entry: str) -> None:

@@ -14,6 +14,7 @@ from shardpass.runtime.memory import require_host_memory
 from shardpass.runtime.mpi import job_of
 from shardpass.runtime.placement import ArrayType, Index, Placement
 from shardpass.runtime.preparation import Signature, Source, prepare, read, signature_of
+from shardpass.runtime.progress import showing_progress
 from shardpass.text.diagnostics import Error, collected_diagnostics
 from shardpass.text.fast import paused_garbage_collector
 
@@ -52,7 +53,7 @@ class Program:
         return [placement.type for placement in self._signature.arguments]
 
     def __call__(self, *arrays: Argument) -> tuple[np.ndarray, ...]:
-        return self.fetch(self.run(self.place(*arrays)))
+        return self.fetch(self.run(self._place_all(arrays, borrow=True)))
 
     def place(self, *arrays: Argument) -> tuple[DeviceArray, ...]:
         """Copies each argument's shards to their devices.
@@ -60,9 +61,7 @@ class Program:
         In place of an array, give an earlier result, or a function from a tuple of slices to that block of the array:
         it is asked only for the blocks that this process holds.
         """
-        with self.job.failing_together(), _refusing_exhaustion():
-            self._check_count(arrays)
-            return tuple(self._place(position, array) for position, array in enumerate(arrays))
+        return self._place_all(arrays, borrow=False)
 
     def run(self, placed: Sequence[DeviceArray]) -> tuple[DeviceArray, ...]:
         """Returns once every device has finished. `placed` is left as it was."""
@@ -90,7 +89,12 @@ class Program:
             for array in self._check_own(on_device)
         )
 
-    def _place(self, position: int, given: Argument) -> DeviceArray:
+    def _place_all(self, arrays: Sequence[Argument], borrow: bool) -> tuple[DeviceArray, ...]:
+        with self.job.failing_together(), _refusing_exhaustion():
+            self._check_count(arrays)
+            return tuple(self._place(position, array, borrow) for position, array in enumerate(arrays))
+
+    def _place(self, position: int, given: Argument, borrow: bool) -> DeviceArray:
         if isinstance(given, DeviceArray):
             return self._check_placed(position, given)
         placement = self._signature.arguments[position]
@@ -102,7 +106,9 @@ class Program:
 
         buffers: dict[int, Buffer] = {}
         for replicas in placement.replicas(self.devices):
-            uploaded = self._executable.upload(placement.cut(read_block, replicas[0]), replicas)
+            uploaded = self._executable.upload(
+                placement.cut(read_block, replicas[0]), replicas, borrow and not callable(given)
+            )
             buffers.update(zip(replicas, uploaded, strict=True))
         return DeviceArray(placement, self._executable, [buffers[device] for device in self.devices])
 
@@ -149,8 +155,10 @@ def compile(source: Source, backend: str = "cpu", entry: str = "main", *, commun
     """
     job = Job() if communicator is None else job_of(communicator)
     quiet = collected_diagnostics() if job.rank else contextlib.nullcontext()  # every rank has the same remarks
-    with job.failing_together(), _refusing_exhaustion(), paused_garbage_collector(), quiet:
-        implementation, module = find_backend(backend), read(source)
+    with job.failing_together(), _refusing_exhaustion(), paused_garbage_collector(), showing_progress(), quiet:
+        implementation = find_backend(backend)
+        implementation.warm_up()
+        module = read(source)
         prepare(module, entry, stage_needed_by(backend))
         signature = signature_of(module, entry)
         devices, network = job.claim(signature.device_count)

@@ -11,6 +11,17 @@ MODELS = Path(__file__).parents[1] / "programs" / "models"
 BACKENDS = ["reference", "numpy", "cpu"]
 X = np.arange(15, dtype=np.float32).reshape(5, 3)
 T = "tensor<5x3xf32>"
+SHARD = (
+    f'tensor<2x2xf32> {{shardpass.global_type = {T}, shardpass.sharding = #sdy.sharding<@mesh, [{{"x"}}, {{"y"}}]>}}'
+)
+UNEVEN = f"""
+  module attributes {{shardpass.devices = 8 : i64}} {{
+    sdy.mesh @mesh = <["x"=4, "y"=2], device_ids=[3, 1, 0, 2, 7, 6, 5, 4]>
+    func.func @main(%x: {SHARD}) -> ({SHARD}) {{
+      %y = stablehlo.add %x, %x : tensor<2x2xf32>
+      return %y : tensor<2x2xf32>
+    }}
+  }}"""
 
 
 def doubling(sharding='<@mesh, [{"x"}, {"y"}]>'):
@@ -50,8 +61,10 @@ def test_device_arrays_are_independent_and_reusable(backend):
         np.testing.assert_array_equal(program.fetch(arrays)[0], factor * X)
 
 
-def test_shards_go_in_and_out_without_a_global_array():
-    program = shardpass.compile(doubling(), "numpy")
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_uneven_shards_go_in_and_out_without_a_global_array(backend):
+    program = shardpass.compile(UNEVEN, backend)
+    np.testing.assert_array_equal(program(X)[0], 2 * X)
     (shards,) = program.fetch_shards(program.run(program.place(lambda block: X[block])))
     assert [shard.device for shard in shards] == list(range(8))
     assert shards[0].slices == (slice(2, 4), slice(0, 2))
@@ -112,13 +125,14 @@ def test_only_the_entry_needs_to_be_runnable(backend):
         (lambda program: program.run(shardpass.compile(doubling(), "numpy").place(X)), "not given by this program"),
         (lambda program: program.fetch([X]), "that this program's `place` or `run` gave"),
         (lambda _: shardpass.compile(doubling(), "tpu"), "unknown backend 'tpu'; choose from reference, numpy, cpu"),
+        (lambda _: shardpass.compile(UNEVEN.replace("5x3", "9x3"), "numpy"), r"a shard of float32\[9, 3\] is"),
         (lambda _: shardpass.compile(42), "cannot read"),
         (lambda _: shardpass.compile(Path("missing.mlir")), "missing.mlir"),
     ],
 )
 def test_misuse_is_an_error(misuse, message):
     with pytest.raises(shardpass.Error, match=message):
-        misuse(shardpass.compile(doubling(), "numpy"))
+        misuse(shardpass.compile(UNEVEN, "numpy"))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

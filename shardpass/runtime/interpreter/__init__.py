@@ -48,8 +48,8 @@ class InterpretedFunction:
     devices: Sequence[int]
     network: Network | None
 
-    def upload(self, shard: np.ndarray, devices: Sequence[int]) -> Sequence[np.ndarray]:
-        return [shard.copy()] * len(devices)
+    def upload(self, shard: np.ndarray, devices: Sequence[int], borrow: bool = False) -> Sequence[np.ndarray]:
+        return [shard if borrow else shard.copy()] * len(devices)
 
     def download(self, buffer: np.ndarray) -> np.ndarray:
         return buffer
@@ -62,6 +62,9 @@ class InterpretedFunction:
 
 
 class Interpreter:
+    def warm_up(self) -> None:
+        pass
+
     def load(
         self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None
     ) -> InterpretedFunction:
