@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import BuiltinAttribute, TensorType
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import BuiltinAttribute
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
@@ -70,12 +71,9 @@ class DenseAttr(PlainAttr[Dense], BuiltinAttribute):
 class ResourceAttr(DenseAttr):
     """A literal that the text keeps in a named blob at its end: `dense_resource<name>`."""
 
-    blob_name: str
-    alignment: bytes
-
     def __init__(self, data: Dense, blob_name: str, alignment: bytes) -> None:
         super().__init__(data)
-        self.__dict__.update(blob_name=blob_name, alignment=alignment)
+        self.blob_name, self.alignment = blob_name, alignment
 
 
 def nest(items: list[str], shape: Shape, separator: str = ", ") -> str:

@@ -1,12 +1,11 @@
 """The element types of tensors."""
 
-import functools
-import importlib
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
@@ -30,19 +29,9 @@ class Element:
     type: Attribute
     numpy_name: str
 
-    @functools.cached_property
-    def _library(self) -> Any:
-        """Importing ml_dtypes can take longer than all else that a command does, so only its own types import it."""
-        return np if hasattr(np, self.numpy_name) else importlib.import_module("ml_dtypes")
-
-    @functools.cached_property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(getattr(self._library, self.numpy_name))
-
-    @property
-    def limits(self) -> Any:
-        """The `iinfo` of an integer type, or the `finfo` of a float or complex one."""
-        return self._library.iinfo(self.dtype) if self.is_integer else self._library.finfo(self.dtype)
+        return np.dtype(getattr(ml_dtypes, self.numpy_name, self.numpy_name))
 
     @property
     def bytes(self) -> int:
@@ -87,34 +76,12 @@ _ALL = (
     Element("complex<f64>", Kind.COMPLEX, 128, builtin.ComplexType(builtin.f64), "complex128"),
 )
 
-
-@functools.cache
-def _with_dtype(dtype: np.dtype[Any]) -> Element:
-    for element in _ALL:
-        if element.numpy_name == dtype.name and element.dtype == dtype:
-            return element
-    raise KeyError(dtype)
-
-
-class _ByDtype(Mapping[np.dtype[Any], Element]):
-    """A dictionary would need every dtype at once, and so import ml_dtypes."""
-
-    def __getitem__(self, dtype: np.dtype[Any]) -> Element:
-        return _with_dtype(dtype)
-
-    def __iter__(self) -> Iterator[np.dtype[Any]]:
-        return (element.dtype for element in _ALL)
-
-    def __len__(self) -> int:
-        return len(_ALL)
-
-
 INDEX = Element("index", Kind.SIGNED, 64, builtin.IndexType(), "int64")
 """Only for attributes, such as the layouts of a custom call."""
 
 BY_NAME = {element.name: element for element in _ALL}
 BY_TYPE = {element.type: element for element in (*_ALL, INDEX)}
-BY_DTYPE = _ByDtype()
+BY_DTYPE = {element.dtype: element for element in _ALL}
 
 I1, I8, I16, I32, I64 = (BY_NAME[f"i{bits}"] for bits in (1, 8, 16, 32, 64))
 UI8, UI16, UI32, UI64 = (BY_NAME[f"ui{bits}"] for bits in (8, 16, 32, 64))

@@ -46,7 +46,7 @@ def integer_value(numeral: str, bits: int, is_unsigned: bool) -> int:
         raise NumeralError(f"expected an integer, found '{numeral[:40]}'")
     value = int(numeral, 16 if "x" in numeral else 10)
     if not (0 if is_unsigned else -(2**bits // 2)) <= value < 2**bits:
-        raise NumeralError(f"{numeral} does not fit in {'u' * is_unsigned}i{bits}")
+        raise NumeralError(f"{numeral} does not fit in {bits} {'unsigned ' * is_unsigned}bits")
     return value
 
 

@@ -10,6 +10,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from shardpass_dialects.metaclass import PlainSubclassing
 from shardpass_dialects.syntax import Syntax
 from shardpass_dialects.tensors import is_static
 
@@ -27,7 +28,7 @@ class Scope(NamedTuple):
     manual_axes: frozenset[str] = frozenset()
 
 
-class Op(IRDLOperation):
+class Op(IRDLOperation, metaclass=PlainSubclassing):
     """An op that is written in generic form."""
 
     TENSORS_ONLY: ClassVar[bool] = True

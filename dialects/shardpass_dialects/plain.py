@@ -9,6 +9,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from shardpass_dialects.elements import F64
+from shardpass_dialects.metaclass import PlainSubclassing
 from shardpass_dialects.numerals import spell_float
 from shardpass_dialects.spelling import did_you_mean, is_next, read_int, read_ints, spell_bool, spell_ints, spell_list
 
@@ -16,7 +17,7 @@ _Value = TypeVar("_Value", bound=Hashable)
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
 
 
-class PlainAttr(Data[_Value], Generic[_Value]):
+class PlainAttr(Data[_Value], Generic[_Value], metaclass=PlainSubclassing):
     """A subclass gives `parse_parameter`, and `spell` to write what that reads."""
 
     @classmethod

@@ -72,7 +72,7 @@ class Draft:
 
 class Clause(NamedTuple):
     parse: Callable[[Draft], None]
-    print: Callable[[Printer, Any], None]
+    print: Callable[[Printer, Any], object]
     shows: tuple[str, ...] = ()
     """The properties that it writes. The others go into the attribute dictionary."""
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterable
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, TensorType, TupleType, UnrankedTensorType, i64
 from xdsl.ir import Attribute, SSAValue
@@ -90,7 +90,7 @@ def ints_attr(values: Iterable[int]) -> DenseArrayBase:
 
 
 @by_identity
-def ints(attribute: DenseArrayBase) -> tuple[int, ...]:
+def ints(attribute: DenseArrayBase[Any]) -> tuple[int, ...]:
     """The values of an `array<i64: ...>` or an `array<i1: ...>`."""
     return cast(tuple[int, ...], attribute.get_values())
 

@@ -1,7 +1,6 @@
 """Attributes and types that we do not understand, kept as the text that spelt them."""
 
-from xdsl.dialects.builtin import BuiltinAttribute
-from xdsl.ir import Data, TypeAttribute
+from xdsl.ir import BuiltinAttribute, Data, TypeAttribute
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 

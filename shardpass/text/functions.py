@@ -110,7 +110,7 @@ def _print_signature_part(
 def _print_function(printer: Printer, op: FuncOp) -> None:
     visibility = "" if op.sym_visibility is None else f" {op.sym_visibility.data}"
     printer.print_string(f"{visibility} @{spell_name(op.sym_name.data)}")
-    inputs, outputs = op.function_type.inputs.data, op.function_type.outputs.data
+    inputs, outputs = op.function_type.inputs.data, list(op.function_type.outputs)
     _print_signature_part(printer, inputs, op.arg_attrs, op.body.blocks.first)
     if outputs:
         printer.print_string(" -> ")

@@ -25,7 +25,7 @@ class TextLocation(_Extension, FileLineColLoc):
     """A place in the parsed text. Every op has one, so it is cheap to make and finds its line only when asked."""
 
     def __init__(self, source: Source, offset: int, written: Attribute | str | None = None) -> None:
-        self.__dict__.update(source=source, offset=offset, written=written)
+        vars(self).update(source=source, offset=offset, written=written)
 
     source: Source
     offset: int
@@ -55,7 +55,7 @@ class RangeLocation(_Extension, FileLineColLoc):
     """All that follows the file's name."""
 
     def __init__(self, file: StringAttr, line: int, column: int, numbers: str) -> None:
-        self.__dict__.update(filename=file, line=IntAttr(line), column=IntAttr(column), numbers=numbers)
+        vars(self).update(filename=file, line=IntAttr(line), column=IntAttr(column), numbers=numbers)
 
     def print_builtin(self, printer: Printer) -> None:
         with printer.in_location():

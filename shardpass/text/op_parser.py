@@ -76,7 +76,7 @@ class OpParser(AttributeParser):
         if values is None:
             self.raise_error(f"%{name} is not defined before this use", operand.span)
         if operand.index >= len(values):
-            self.raise_error(f"%{name} names {len(values)} results, so there is no #{operand.index}", operand.span)
+            self.raise_error(f"%{name} has no #{operand.index}; its last is #{len(values) - 1}", operand.span)
         value = values[operand.index]
         if value.type is not type and value.type != type:
             self.raise_error(f"%{name} is used as {type}, but its type is {value.type}", operand.span)
@@ -87,7 +87,7 @@ class OpParser(AttributeParser):
         self, args: Sequence[UnresolvedOperand], input_types: Sequence[Attribute], error_pos: int
     ) -> Sequence[SSAValue]:
         if len(args) != len(input_types):
-            self.raise_error(f"the op has {len(args)} operands but {len(input_types)} types for them", error_pos)
+            self.raise_error(f"expected one type for each operand: {len(args)}, not {len(input_types)}", error_pos)
         return [self.resolve_operand(operand, type_) for operand, type_ in zip(args, input_types, strict=True)]
 
     # Regions
@@ -159,7 +159,7 @@ class OpParser(AttributeParser):
         op.location = self._located_at(start, self.parse_optional_location())
         _locate_implicit_ops(op)
         if groups and (named := sum(count for _, count in groups)) != len(op.results):
-            self.raise_error(f"the op has {len(op.results)} results, but {named} are named", groups[0][0].start)
+            self.raise_error(f"the op's results number {len(op.results)}, not {named}", groups[0][0].start)
         results = iter(op.results)
         for name, count in groups:
             self._define(name.text[1:], [next(results) for _ in range(count)], name.start)

@@ -80,23 +80,27 @@ def _read_file(path: Path) -> bytes:
         raise Error(f"{path}: error: cannot read it: {problem.strerror}") from None
 
 
+def _text_of(given: Any, name: str) -> str:
+    if hasattr(given, "compiler_ir"):
+        return given.as_text(debug_info=True)
+    if hasattr(given, "mlir_module"):
+        return given.mlir_module()
+    if isinstance(given, bytes | bytearray | memoryview):
+        return _decode(bytes(given), name)
+    if not isinstance(given, str):
+        raise Error(f"error: cannot read a value of type {type(given).__name__}; {_HOW_TO_EXPORT}")
+    return given
+
+
 def read_source(given: Any, name: str | None = None) -> Source:
     """`given` is text, bytes, a path, or what JAX's `lower` or `export` returned."""
     if isinstance(given, Source):
         return given
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _FILE_NAME.fullmatch(given)):
         given, name = _read_file(Path(given)), name or os.fspath(given)
-    elif hasattr(given, "compiler_ir"):
-        given = given.as_text(debug_info=True)
-    elif hasattr(given, "mlir_module"):
-        given = given.mlir_module()
     name = name or "<input>"
-    if isinstance(given, bytes | bytearray | memoryview):
-        given = _decode(bytes(given), name)
-    if not isinstance(given, str):
-        raise Error(f"error: cannot read a value of type {type(given).__name__}; {_HOW_TO_EXPORT}")
+    text = _text_of(given, name).lstrip("\ufeff")
     for signature, message in _OTHER_FORMATS:
-        if signature.match(given):
+        if signature.match(text):
             raise Error.at(Place(name, 1, 1), message)
-    text = given.lstrip("\ufeff")
     return Source(name, re.sub(r"\r{1,2}\n|\r", "\n", text) if "\r" in text else text)

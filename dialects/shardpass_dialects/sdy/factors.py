@@ -32,7 +32,7 @@ def _read_factors(parser: AttrParser) -> tuple[int, ...]:
 
 def _read_factor(parser: AttrParser) -> int:
     start, factors = parser.pos, _read_factors(parser)
-    if len(factors) > 1:
+    if len(factors) != 1:
         parser.raise_error("expected one factor", start)
     return factors[0]
 

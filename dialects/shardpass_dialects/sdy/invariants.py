@@ -144,7 +144,7 @@ def check_sharding(sharding: TensorSharding, type_: Attribute | None, scope: Sco
         require(not (sharding.dims or sharding.replicated or sharding.unreduced), f"a sharding {what} must be []")
         return
     if len(sharding.dims) != len(info_of_type(type_).shape):
-        raise VerifyException(f"the sharding has {len(sharding.dims)} dimensions, but the value is a {type_}")
+        raise VerifyException(f"the sharding has rank {len(sharding.dims)}, but the value is a {type_}")
     _check_on_mesh(sharding, mesh, scope.manual_axes)
 
 
@@ -152,7 +152,7 @@ def check_shardings(role: str, shardings: Sequence[TensorSharding], types: Seque
     if not types and len(shardings) == 1:
         check_sharding(shardings[0], None, scope)
         return
-    require(len(shardings) == len(types), f"has {len(types)} {role}s but {len(shardings)} shardings for them")
+    require(len(shardings) == len(types), f"needs one sharding for each {role}: {len(types)}, not {len(shardings)}")
     for index, (sharding, type_) in enumerate(zip(shardings, types, strict=True)):
         try:
             check_sharding(sharding, type_, scope)

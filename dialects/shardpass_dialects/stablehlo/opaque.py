@@ -1,7 +1,7 @@
 """Ops whose results the specification does not determine."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr, TensorType, TupleType
 from xdsl.ir import Attribute
@@ -45,7 +45,7 @@ def _check_layouts(what: str, layouts: ArrayAttr[DenseAttr], types: Sequence[Att
         require(is_list and sorted(layout.array()) == list(range(rank)), f"{what} must order each tensor's dimensions")
 
 
-def _part(types: Sequence[Attribute], path: Sequence[int]) -> Attribute:
+def _part(types: Sequence[Any], path: Sequence[int]) -> Attribute:
     """Follows `path` into a list of nested tuples."""
     part: Attribute = TupleType(ArrayAttr(types))
     for index in path:
