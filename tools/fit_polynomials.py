@@ -24,10 +24,6 @@ def fit(variable, wanted, sensitivity, terms):
 
 
 def polynomials():
-    r = np.linspace(-0.3467, 0.3467, 2000)
-    yield "_EXPM1", fit(r, (np.expm1(r) - r) / r**2, np.abs(r**2 / np.expm1(r)), 5)
-    f = np.linspace(math.sqrt(0.5) - 1, math.sqrt(2) - 1, 2000)
-    yield "_LOG1P", fit(f, (np.log1p(f) - f) / f**2, np.abs(f**2 / np.log1p(f)), 9)
     x = np.linspace(1e-3, math.pi / 2 + 1e-3, 2000)
     yield "_SINE", fit(x**2, (np.sin(x) - x) / x**3, x**3 / np.sin(x), 4)
     x = np.linspace(1e-3, 1, 2000)

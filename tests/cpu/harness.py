@@ -5,6 +5,7 @@ import numpy as np
 import shardpass
 from shardpass.codegen.cpu import TARGETS
 from shardpass.runtime.cpu.backend import CpuExecutable
+from shardpass.runtime.cpu.llvm import host
 from shardpass_dialects.elements import BY_DTYPE
 
 
@@ -32,6 +33,7 @@ def kernel_module(body, inputs, outputs):
 
 def run_kernel(body, inputs, outputs, target="avx512"):
     """Gives arrays like `outputs`. LLVM splits or widens the target's vectors to fit this processor."""
-    executable = CpuExecutable(kernel_module(body, inputs, outputs), "main", [0], None, TARGETS[target])
+    target = TARGETS[target]._replace(architecture=host().target.architecture)
+    executable = CpuExecutable(kernel_module(body, inputs, outputs), "main", [0], None, target)
     [results] = executable.run([[executable.upload(np.asarray(array), [0])[0] for array in inputs.values()]])
     return [executable.download(result) for result in results]

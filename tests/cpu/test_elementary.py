@@ -1,4 +1,4 @@
-"""The inline f32 functions stay within the errors that docs/cpu.md states."""
+"""The inline functions stay within the errors that docs/cpu.md states."""
 
 import math
 
@@ -34,10 +34,11 @@ def arguments():
 
 
 def apply(name, *operands):
+    scalar = f"f{8 * operands[0].itemsize}"
     inputs = {f"x{at}": operand for at, operand in enumerate(operands)}
     body = f"""kernel.parallel (%i: i64 < {operands[0].size}) {{
-        {" ".join(f"%{buffer}i = kernel.load %{buffer}[%i] : f32" for buffer in inputs)}
-        %result = kernel.apply {name}({", ".join(f"%{buffer}i" for buffer in inputs)}) : f32
+        {" ".join(f"%{buffer}i = kernel.load %{buffer}[%i] : {scalar}" for buffer in inputs)}
+        %result = kernel.apply {name}({", ".join(f"%{buffer}i" for buffer in inputs)}) : {scalar}
         kernel.store %result, %y[%i]
     }}"""
     return run_kernel(body, inputs, {"y": operands[0]})[0]
@@ -46,12 +47,14 @@ def apply(name, *operands):
 @np.errstate(all="ignore")
 def error_in_ulps(name, *operands):
     """The largest. Infinities, NaNs and the signs of zeros must be exact."""
-    got, want = apply(name, *operands), FUNCTIONS[name][0](*(operand.astype(np.float64) for operand in operands))
-    rounded = want.astype(np.float32)
+    got = apply(name, *operands)
+    wider = np.float64 if got.dtype == np.float32 else np.longdouble
+    want = FUNCTIONS[name][0](*(operand.astype(wider) for operand in operands))
+    rounded = want.astype(got.dtype)
     is_finite = np.isfinite(rounded)
     np.testing.assert_array_equal(got[~is_finite], rounded[~is_finite])
     np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
-    ulp = np.spacing(np.minimum(np.abs(rounded), np.float32(3e38)))
+    ulp = np.spacing(np.minimum(np.abs(rounded), np.finfo(got.dtype).max * 0.9))
     return (np.abs(got - want) / ulp)[is_finite].max(initial=0)
 
 
@@ -65,6 +68,15 @@ def test_functions_of_two_arguments(name):
     special = np.array([0, 1e-45, 0.5, 1, 1.0000001, 2, 2.5, 3, 2**24 - 1, 3e38, np.inf, np.nan], np.float32)
     pairs = np.meshgrid(*[np.concatenate([special, -special])] * 2)
     x = arguments()
-    x = x[~np.isnan(x)]  # C's pow tells quiet NaNs from signalling ones
     x, y = np.append(x, pairs[0]), np.append(np.random.default_rng(1).permutation(x), pairs[1])
     assert error_in_ulps(name, x, y) <= FUNCTIONS[name][1]
+
+
+@pytest.mark.parametrize("name", ["exponential", "exponential_minus_one", "log", "log_plus_one", "tanh", "logistic"])
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant <= 52, reason="needs a long double that is wider than a double")
+def test_functions_of_doubles(name):
+    random = np.random.default_rng(0)
+    edges = [0, 5e-324, 2.0**-1022, 1, 709.78, 709.79, 745.13, 745.14, 1.7e308, np.inf, np.nan]
+    dense = [random.uniform(0, limit, 10_000) for limit in (2, 50, 750)]
+    x = np.concatenate([edges, *dense, random.integers(0, 2**63, 10_000).view(np.float64)])
+    assert error_in_ulps(name, np.append(x, -x)) <= FUNCTIONS[name][1]

@@ -109,6 +109,7 @@ LOOP = """%n = kernel.alloc at 0 : !kernel.buffer<i32, 1>
 @pytest.mark.parametrize("cores", [1, 2, 5])
 def test_each_device_follows_its_own_control_flow(cores, monkeypatch):
     monkeypatch.setattr(backend, "usable_cores", lambda: cores)
+    monkeypatch.setattr(backend, "_SHARED_LOOP_CYCLES", 0)
     results = run(load(3, (1,), (1,), LOOP, COUNT_DOWN), [[0], [2000], [10]])
     np.testing.assert_array_equal(results, [[0], [1001000], [30]])
 
@@ -124,7 +125,8 @@ def test_many_more_devices_than_cores():
     np.testing.assert_array_equal(run(executable, shards), [shards.sum(0)] * 64)
 
 
-def test_ctrl_c_stops_every_thread_and_the_program_still_works():
+def test_ctrl_c_stops_every_thread_and_the_program_still_works(monkeypatch):
+    monkeypatch.setattr(backend, "_SHARED_LOOP_CYCLES", 0)
     executable = load(2, (1,), (1,), LOOP, COUNT_DOWN)
     threading.Timer(0.05, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):

@@ -81,6 +81,16 @@ def test_reductions_over_inner_and_outer_axes(target, index):
     np.testing.assert_array_equal(peaks, x.max(1))
 
 
+@pytest.mark.parametrize(("index", "order"), [("%j * 3 + %i", np.transpose), ("209 - %i * 70 - %j", np.flip)])
+def test_stores_that_skip_or_go_backwards(target, index, order):
+    x = floats(3, 70)
+    body = f"""kernel.parallel (%i: i64 < 3, %j: i64 < 70) {{
+        %v = kernel.load %x[%i * 70 + %j] : f32
+        kernel.store %v, %y[{index}]
+    }}"""
+    np.testing.assert_array_equal(run_kernel(body, {"x": x}, {"y": order(x)}, target)[0], order(x))
+
+
 def test_a_large_result_is_streamed(target):
     x = floats(1040)
     body = """kernel.parallel (%i: i64 < 1024, %j: i64 < 1040) {

@@ -6,17 +6,20 @@ panel. After the last slice it runs the epilogue on the strip's sums, while they
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Generic, NamedTuple, TypeVar
 
 from . import tiles
 from .function import Function
 from .library import Library, Routine, Step, word
 from .tiles import Tile
-from .values import I64, POINTER, Value
+from .values import I32, I64, POINTER, Value
 
 _DEPTH_BYTES = 1024  # of a row of the lhs in one slice
 _PADDING_BYTES = 64  # after such a row, so that the next falls in other sets of the cache
 _LARGEST_BLOCK = 512  # rows or columns
+_FLUSH_BITS = 0x8040  # of the MXCSR register: subnormal operands and results are taken as zero
 
 _Word = TypeVar("_Word")
 
@@ -74,7 +77,13 @@ def blocked_product(
     )
     blocks = batch * math.ceil(m / rows) * math.ceil(n / columns)
     scratch = _strip_size(tile) + (depth + rows) * columns
-    return Routine(library.shared(_multiply_blocks, tile), 0, blocks, settings, scratch * tile.scalar.bytes)
+    return Routine(
+        library.shared(_multiply_blocks, tile, target.architecture == "x86_64"),
+        0,
+        blocks,
+        settings,
+        scratch * tile.scalar.bytes,
+    )
 
 
 def _choose_blocks(
@@ -99,7 +108,18 @@ def _choose_blocks(
     return rows, columns, depth
 
 
-def _multiply_blocks(tile: Tile) -> Function:
+@contextmanager
+def _flushing_subnormals(function: Function) -> Iterator[None]:
+    """On x86 a subnormal slows an FMA a hundredfold, and a peaked softmax is full of them. XLA flushes them too."""
+    saved, flushing = function.stack(I32.bytes), function.stack(I32.bytes)
+    function.do(f"call void @llvm.x86.sse.stmxcsr({saved})")
+    function.store(function.load(saved, I32) | _FLUSH_BITS, flushing)
+    function.do(f"call void @llvm.x86.sse.ldmxcsr({flushing})")
+    yield
+    function.do(f"call void @llvm.x86.sse.ldmxcsr({saved})")
+
+
+def _multiply_blocks(tile: Tile, is_x86: bool) -> Function:
     step, scalar = Step(), tile.scalar
     kinds = [POINTER] * 4 + [I64] * (len(_Settings._fields) - 4)
     given = _Settings(*(word(step.operands, position, kind) for position, kind in enumerate(kinds)))
@@ -150,7 +170,8 @@ def _multiply_blocks(tile: Tile) -> Function:
                 )
                 # With one slice no sum is needed again, so every strip may use the same, warm memory.
                 result = sums.offset((depth < given.depth).select(row * given.block_columns, 0), scalar)
-                multiply_strip(count, columns, depth, result, k.equals(0))
+                with _flushing_subnormals(step) if is_x86 else nullcontext():
+                    multiply_strip(count, columns, depth, result, k.equals(0))
                 finish = (operands, batch, m + row, count, n, columns, result, width, width * tile.strip)
                 step.when((k + depth).equals(given.depth), lambda: step.call(given.finish, *finish))
 

@@ -124,7 +124,7 @@ class Environment:
             return self.copies[op].load(self.lanes)
         address, may_move = self.address(op), self.is_constant(op.buffer) and not self._is_conditional
         self._prefetch(op, address)
-        return address.load(self.lanes, may_move, self._target.has_masks)
+        return address.load(self.lanes, self._target.has_masks, may_move)
 
     def store(self, op: kernel.StoreOp) -> None:
         address, value = self.address(op), self[op.value]
@@ -132,7 +132,7 @@ class Environment:
             address.store_past_caches(value.splat(self.lanes.width))
         else:
             self._prefetch(op, address)
-            address.store(value, self.lanes)
+            address.store(value, self.lanes, self._target.has_masks)
 
     def _is_streamed(self, op: kernel.StoreOp) -> bool:
         """Whether whole, aligned vectors go to a buffer that the kernel does not read, and no near cache can hold."""

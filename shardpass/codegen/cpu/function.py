@@ -127,7 +127,8 @@ class Function:
 
     def external(self, name: str, result: str, parameters: Sequence[Scalar]) -> Value:
         """The address of a function from another module, or from the C library."""
-        self.declarations[name] = f"declare {result} @{name}({', '.join(scalar.spell() for scalar in parameters)})"
+        types = ", ".join(scalar.spell() for scalar in parameters)
+        self.declarations[name] = f"declare {result} @{name}({types})"
         return Value(self, f"@{name}", POINTER)
 
     def call(self, callee: Value | str, *arguments: Value) -> None:

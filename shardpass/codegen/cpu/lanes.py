@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .values import BOOL, I32, I64, Scalar, Value
 
 LONGEST_SKIP = 4
-"""Elements up to this far apart are read by loading all that lies between them, which beats a gather."""
+"""Elements up to this far apart are reached as one masked run, which beats a gather or a scatter."""
 
 _CACHE_LINE = 64
 
@@ -39,14 +39,11 @@ class Address(NamedTuple):
     def moved(self, elements: Value | int) -> "Address":
         return self._replace(pointer=self.pointer.offset(elements, self.scalar))
 
-    def load(self, lanes: Lanes, may_move: bool = False, has_masks: bool = False) -> Value:
+    def load(self, lanes: Lanes, has_masks: bool = False, may_move: bool = False) -> Value:
         """Inactive lanes get zero. A load that `may_move` is placed outside the loops that it does not depend on."""
+        if run := self._as_run(lanes, has_masks):
+            return run.address.load(run.lanes, may_move=may_move).shuffle(run.places)
         function, width = self.pointer.function, 1 if self.stride == 0 else lanes.width
-        if self.stride == -1:
-            address, lanes = self._reversed(lanes)
-            return _reverse(address.load(lanes, may_move))
-        if has_masks and self.stride is not None and 1 < self.stride <= LONGEST_SKIP:
-            return self._load_skipping(lanes, self.stride)
         vector = self.scalar.spell(width)
         if self.stride == 0 or (self.stride == 1 and lanes.mask is None):
             text = f"load {vector}, {self.pointer}, align {self.scalar.bytes}"
@@ -57,13 +54,12 @@ class Address(NamedTuple):
             text = f"call {vector} @llvm.masked.{name}({self._masked(lanes)}, {vector} zeroinitializer)"
         return function.compute(text, self.scalar, width)
 
-    def store(self, value: Value, lanes: Lanes) -> None:
+    def store(self, value: Value, lanes: Lanes, has_masks: bool = False) -> None:
         function = value.function
-        if self.stride == 0 and value.lanes == 1:
+        if run := self._as_run(lanes, has_masks):
+            run.address.store(_placed(value.splat(lanes.width), run.places, run.lanes.width), run.lanes)
+        elif self.stride == 0 and value.lanes == 1:
             function.store(value, self.pointer)
-        elif self.stride == -1:
-            address, lanes = self._reversed(lanes)
-            address.store(_reverse(value), lanes)
         elif self.stride == 1 and lanes.mask is None:
             function.store(value.splat(lanes.width), self.pointer)
         else:
@@ -80,18 +76,20 @@ class Address(NamedTuple):
         for line in range(0, lanes.width * self.scalar.bytes, _CACHE_LINE):
             self.pointer.function.do(f"call void @llvm.prefetch({self.pointer.offset(line)}, i32 0, i32 3, i32 1)")
 
-    def _load_skipping(self, lanes: Lanes, stride: int) -> Value:
-        function, wanted = self.pointer.function, range(0, lanes.width * stride, stride)
-        active, inactive = (
-            lanes.mask or function.constant(1, BOOL, lanes.width),
-            function.constant(0, BOOL, lanes.width),
-        )
-        span = 1 << (wanted.stop - 1).bit_length()
-        mask = active.shuffle([at // stride if at in wanted else lanes.width for at in range(span)], inactive)
-        return self._replace(stride=1).load(Lanes(span, mask)).shuffle(wanted)
-
-    def _reversed(self, lanes: Lanes) -> tuple["Address", Lanes]:
-        return self.moved(1 - lanes.width)._replace(stride=1), Lanes(lanes.width, lanes.mask and _reverse(lanes.mask))
+    def _as_run(self, lanes: Lanes, has_masks: bool) -> "_Run | None":
+        """A contiguous access that covers lanes which go backwards, or skip a little."""
+        if self.stride == -1:
+            places = range(lanes.width - 1, -1, -1)
+            mask = lanes.mask and lanes.mask.shuffle(places)
+            return _Run(self.moved(1 - lanes.width)._replace(stride=1), Lanes(lanes.width, mask), places)
+        if has_masks and self.stride is not None and 1 < self.stride <= LONGEST_SKIP:
+            places = range(0, lanes.width * self.stride, self.stride)
+            width, active = (
+                1 << places[-1].bit_length(),
+                lanes.mask or self.pointer.function.constant(1, BOOL, lanes.width),
+            )
+            return _Run(self._replace(stride=1), Lanes(width, _placed(active, places, width)), places)
+        return None
 
     def _masked(self, lanes: Lanes) -> str:
         """The pointer and mask operands of LLVM's masked loads and stores."""
@@ -103,5 +101,13 @@ class Address(NamedTuple):
         return f"{pointer.type} align {self.scalar.bytes} {pointer.name}, {mask}"
 
 
-def _reverse(value: Value) -> Value:
-    return value if value.lanes == 1 else value.shuffle(range(value.lanes - 1, -1, -1))
+class _Run(NamedTuple):
+    address: Address
+    lanes: Lanes
+    places: range  # of the original lanes among these
+
+
+def _placed(vector: Value, places: range, width: int) -> Value:
+    """A vector that has the lanes of this one at `places`, and zeros elsewhere."""
+    order = [places.index(at) if at in places else vector.lanes for at in range(width)]
+    return vector.shuffle(order, vector.like(0).splat(vector.lanes))

@@ -22,7 +22,7 @@ _CYCLES = {  # for one vector; other functions take 1
     **dict.fromkeys(
         ("rsqrt", "logistic", "erf", "sine", "cosine", "log_plus_one", "exponential_minus_one", "atan2"), 24
     ),
-    **dict.fromkeys(("power", "tan", "cbrt"), 200),
+    **dict.fromkeys(("power", "tan", "cbrt"), 100),
 }
 _GATHER_CYCLES, _SCATTER_CYCLES = 1.5, 3  # for each lane
 _LOOP_CYCLES = 1
@@ -141,6 +141,6 @@ def _access_cycles(
     index = progression_of(op.index.data, op.variables, variation, lanes)
     if index is not None and abs(index.stride) <= 1:
         return registers if index.stride else 1
-    if index is not None and 0 < index.stride <= LONGEST_SKIP and isinstance(op, kernel.LoadOp):
+    if index is not None and 0 < index.stride <= LONGEST_SKIP:
         return 2 * index.stride * registers
     return lanes * (_GATHER_CYCLES if isinstance(op, kernel.LoadOp) else _SCATTER_CYCLES)

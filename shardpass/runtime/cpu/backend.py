@@ -29,7 +29,8 @@ from .scheduler import WORK, Header
 from .table import Integers, Word
 from .threads import run_until_halted, usable_cores
 
-_SHARED_CYCLES = 100_000  # a run with less work is over before another thread wakes
+# A run with less work is over before another thread wakes, and a loop with less is only slowed by one.
+_SHARED_CYCLES, _SHARED_LOOP_CYCLES = 100_000, 10_000
 
 
 class CpuExecutable:
@@ -48,7 +49,8 @@ class CpuExecutable:
         self._constants = [buffer_holding(constant) for constant in schedule.constants]
 
         # One block holds the arena of each device, then the scratch memory of each thread.
-        threads = cores if schedule.repeats or table.cycles * len(devices) > _SHARED_CYCLES else 1
+        is_small = table.cycles * len(devices) < (_SHARED_LOOP_CYCLES if schedule.repeats else _SHARED_CYCLES)
+        threads = 1 if is_small else min(cores, len(devices) * table.most_chunks)
         sizes = [program.arena_bytes.value.data] * len(devices) + [table.scratch_bytes] * threads
         *starts, total = itertools.accumulate((-(-size // ALIGNMENT) * ALIGNMENT for size in sizes), initial=0)
         self._arenas, self._scratches = starts[: len(devices)], starts[len(devices) :]

@@ -60,11 +60,15 @@ def _leave_llvm() -> None:
 os.register_at_fork(before=_leave_llvm)
 
 
+def runtime_definitions() -> list[Definition]:
+    """The functions that every program has."""
+    return [define(name, write()) for name, write in (scheduler.ROUTINES | transfers.ROUTINES).items()]
+
+
 @functools.cache
 def start_runtime() -> _Module:
-    """The functions that every program has. Being first, this module also pays for LLVM's own start."""
-    routines = scheduler.ROUTINES | transfers.ROUTINES
-    return _Module([define(name, write()) for name, write in routines.items()])
+    """Being first, this module also pays for LLVM's own start."""
+    return _Module(runtime_definitions())
 
 
 class Compiler:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -74,8 +75,14 @@ class Code:
     """Object files, linked into this process. They stay in memory as long as this does."""
 
     def __init__(self, objects: Iterable[bytes], names: Sequence[str]) -> None:
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine(optimise=False))
+        builder = llvm.JITLibraryBuilder().add_current_process()  # for the C library
         for content in objects:
-            self._engine.add_object_file(llvm.ObjectFileRef.from_data(content))
-        self._engine.finalize_object()
-        self.addresses = {name: self._engine.get_function_address(name) for name in names}
+            builder.add_object_img(content)
+        for name in names:
+            builder.export_symbol(name)
+        # Unlike LLVM's older linker, JITLink keeps an object's code near its constants, as the small code model needs.
+        jit = llvm.create_lljit_compiler(host().machine(optimise=False), use_jit_link=True)
+        library = builder.link(jit, "kernels")
+        self.addresses: dict[str, int] = {name: library[name] for name in names}
+        # In this order, and not at exit, when a daemon thread may still be running the code.
+        weakref.finalize(self, lambda: (library.close(), jit.close())).atexit = False

@@ -53,7 +53,7 @@ class Template(NamedTuple):
 class TableBuilder:
     def __init__(self, devices: int) -> None:
         self.devices = devices
-        self.scratch_bytes = 0
+        self.scratch_bytes, self.most_chunks = 0, 1
         self.cycles = 0.0  # of one device, with each loop run once
         self._words: list[Operand] = []
 
@@ -68,6 +68,7 @@ class TableBuilder:
         length = len(Header) + len(routine.settings) + len(operands)
         self._words += [routine.symbol, chunks, cycles, length, *routine.settings, *operands]
         self.scratch_bytes = max(self.scratch_bytes, routine.scratch_bytes)
+        self.most_chunks = max(self.most_chunks, chunks)
         self.cycles += chunks * cycles
 
     def halt(self) -> None:
