@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from shardpass.partition.marks import EXCHANGE
+from shardpass.partition.marks import DEVICES, EXCHANGE
 from shardpass.partition.resharding import emit_reshard
 from shardpass.partition.resharding.parts import with_dim
 from shardpass.partition.schemes.movement import Movement
@@ -14,7 +14,7 @@ from shardpass.partition.schemes.views import folded_ops, operands_of
 from shardpass.partition.shardings import Shardings, prepare
 from shardpass.partition.signatures import local_type, localize_signatures
 from shardpass.partition.verification import Analysis, Computation, Move
-from shardpass.rewriting.cleanup import is_pure
+from shardpass.rewriting.cleanup import is_pure, merge_repeated_ops, remove_dead_code
 from shardpass.rewriting.editing import erase, ops_in, replace, replace_uses
 from shardpass.sharding.axes import is_prefix
 from shardpass.sharding.layout import Layout, mesh_of
@@ -30,7 +30,8 @@ def convert_global_to_local(module: ModuleOp) -> None:
     prepare(module)
     shardings = Shardings(module)
     analysis = Analysis(shardings)
-    localize_signatures(module, shardings)
+    if DEVICES not in module.attributes:
+        localize_signatures(module, shardings)
     for value, layout in analysis.layouts.items():
         if layout.mesh.axes:  # xDSL's public way replaces the value and visits all its uses
             value._type = local_type(value.type, layout)  # pyright: ignore[reportPrivateUsage]
@@ -41,6 +42,9 @@ def convert_global_to_local(module: ModuleOp) -> None:
             _compute(op, work, analysis.work)
     for op in ops_in(module):
         _leave_sdy(op, shardings.meshes)
+    if any(isinstance(work, Computation) and work.strategy.exchanges for work in analysis.work.values()):
+        merge_repeated_ops(module)  # the slices of a stencil often fetch the same halo
+    remove_dead_code(module)
 
 
 def _move(op: Operation, move: Move) -> None:
@@ -54,7 +58,7 @@ def _move(op: Operation, move: Move) -> None:
 
 
 def _compute(op: Operation, work: Computation, later: dict[Operation, Computation | Move]) -> None:
-    scheme, split, operands = work.scheme, work.split, list(operands_of(op).values())
+    scheme, split, operands = work.scheme, work.strategy.split, list(operands_of(op).values())
     user = op.result.get_user_of_unique_use() if type(op) is hlo.ConcatenateOp else None
     move = later.get(user) if user else None
     if user and isinstance(move, Move) and isinstance(scheme, Movement) and (part := _own_part(scheme, move)):
@@ -84,9 +88,8 @@ def _own_part(scheme: Movement, move: Move) -> Layout | None:
 
 def _leave_sdy(op: Operation, meshes: Mapping[str, sdy.Mesh]) -> None:
     if op.attributes:
-        written = op.attributes.pop(sdy.SHARDING, None)
-        op.attributes.pop(sdy.SHARDING_RULE, None)
-        op.attributes.pop(EXCHANGE, None)
+        written = op.attributes.get(sdy.SHARDING)
+        op.attributes = {name: kept for name, kept in op.attributes.items() if not name.startswith(("sdy.", EXCHANGE))}
         if type(op) is hlo.CustomCallOp and isinstance(written, sdy.TensorShardingPerValueAttr) and not is_pure(op):
             used = (mesh_of(sharding, meshes) for sharding in written.data)
             if single := next((mesh for mesh in used if mesh.is_maximal), None):

@@ -9,8 +9,7 @@ from xdsl.passes import ModulePass
 from shardpass.partition.concatenate_to_pad import ConcatenateToPad
 from shardpass.partition.hoisting import HoistCollectives
 from shardpass.partition.localization import convert_global_to_local
-from shardpass.partition.marks import DEVICES
-from shardpass.partition.pipeline import insert_explicit_reshards, localize, reconcile
+from shardpass.partition.pipeline import insert_explicit_reshards
 from shardpass.partition.simplification import simplify
 from shardpass.propagation.passes import PropagationPipeline
 
@@ -56,8 +55,7 @@ class ConvertGlobalToLocal(ModulePass):
     name = "sdy-convert-global-to-local"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if DEVICES not in op.attributes:
-            convert_global_to_local(op)
+        convert_global_to_local(op)
 
 
 @dataclass(frozen=True)
@@ -66,8 +64,15 @@ class Partition(ModulePass):
 
     name = "shardpass-partition"
 
+    def stages(self) -> tuple[ModulePass, ...]:
+        return (
+            PropagationPipeline(for_partitioning=True),
+            SimplifyGlobal(),
+            InsertExplicitReshards(search=True),
+            ConvertGlobalToLocal(),
+            HoistCollectives(),
+        )
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if DEVICES not in op.attributes:
-            PropagationPipeline(for_partitioning=True).apply(ctx, op)
-            reconcile(op)
-            localize(op)
+        for stage in self.stages():
+            stage.apply(ctx, op)

@@ -12,7 +12,6 @@ from shardpass.partition.localization import convert_global_to_local
 from shardpass.partition.schemes import Schemes
 from shardpass.partition.shardings import Shardings, prepare
 from shardpass.partition.simplification import simplify
-from shardpass.rewriting.cleanup import merge_repeated_ops, remove_dead_code
 
 
 def insert_explicit_reshards(module: ModuleOp, *, search: bool) -> None:
@@ -36,6 +35,4 @@ def reconcile(module: ModuleOp) -> None:
 def localize(module: ModuleOp) -> None:
     """From a reconciled module to the per-device one."""
     convert_global_to_local(module)
-    merge_repeated_ops(module)
-    remove_dead_code(module)
     hoist_collectives(module)

@@ -1,5 +1,6 @@
 """Checks that each op of a global module is computable on its shards, and finds how."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,13 +9,14 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.partition.marks import EXCHANGE, FOLDED
 from shardpass.partition.schemes import Schemes
-from shardpass.partition.schemes.base import Scheme, Split, Strategy
+from shardpass.partition.schemes.base import Scheme, Strategy
 from shardpass.partition.schemes.views import operands_of
 from shardpass.partition.shardings import RESTATING, STRUCTURAL, Shardings, normal
 from shardpass.rewriting.editing import blocks_in
 from shardpass.sharding.layout import Axes, Layout, describe, describe_axes, resolve_axis
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import sdy
+from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.tensors import Shape, shape_of
 
 _ADVICE = "run sdy-insert-explicit-reshards first"
@@ -22,7 +24,7 @@ _ADVICE = "run sdy-insert-explicit-reshards first"
 
 class Computation(NamedTuple):
     scheme: Scheme
-    split: Split
+    strategy: Strategy
 
 
 class Move(NamedTuple):
@@ -34,6 +36,16 @@ class Move(NamedTuple):
 
 def _listed(layouts: Sequence[Layout]) -> str:
     return ", ".join(dict.fromkeys(map(describe, layouts))) or "none"
+
+
+def _is_plainly_local(op: Operation, layouts: Sequence[Layout]) -> bool:
+    """A short cut for most of the ops in a program."""
+    return _is_elementwise(type(op)) and layouts.count(layouts[0]) == len(layouts) and not layouts[0].unreduced
+
+
+@functools.cache
+def _is_elementwise(kind: type[Operation]) -> bool:
+    return issubclass(kind, hlo.ElementwiseOp)
 
 
 class Analysis:
@@ -81,7 +93,7 @@ class Analysis:
     def _check_computation(self, op: Operation) -> None:
         operands = operands_of(op).values()
         layouts = [self.layouts[value] for value in (*operands, *op.results)]
-        if not any(layout.mesh.axes for layout in layouts):
+        if not any(layout.mesh.axes for layout in layouts) or _is_plainly_local(op, layouts):
             return
         scheme = self._schemes.of(op, operands)
         strategy = self._match(scheme, layouts) or self._match_before_reduction(op, scheme, layouts)
@@ -96,7 +108,7 @@ class Analysis:
             message = f"{op.name} is not computable on its shards: it {scheme.moves} a dimension sharded on {axes}"
             raise error_at(op, f"{message}, so a device needs elements that others hold; {_ADVICE}")
         if type(scheme).localize is not Scheme.localize:
-            self.work[op] = Computation(scheme, strategy.split)
+            self.work[op] = Computation(scheme, strategy)
 
     def _match(self, scheme: Scheme, layouts: Sequence[Layout]) -> Strategy | None:
         key = (scheme, *layouts)

@@ -1,5 +1,6 @@
 """The strategies worth pricing for an op, given the layouts around it."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -70,10 +71,12 @@ def candidates(scheme: Scheme, hints: Sequence[Hint], *, is_first_fixed: bool = 
     return [strategy for strategy in strategies if strategy.traffic.collectives <= _MOST_COLLECTIVES]
 
 
-def neighbours(scheme: Scheme, strategy: Strategy) -> Iterator[Strategy]:
+@functools.lru_cache(maxsize=1024)
+def neighbours(scheme: Scheme, strategy: Strategy) -> list[Strategy]:
     """The strategies that differ in having one axis on another factor."""
-    mesh, factors, *_ = strategy.split
+    (mesh, factors, *_), found = strategy.split, []
     for factor, axes in enumerate(factors):
         if axes:
             fewer = scheme.merged(scheme.unsplit, (*factors[:factor], axes[:-1], *factors[factor + 1 :]))
-            yield from (scheme.strategy(Split(mesh, placed)) for placed in _placements(scheme, fewer, axes[-1:]))
+            found += [scheme.strategy(Split(mesh, placed)) for placed in _placements(scheme, fewer, axes[-1:])]
+    return found

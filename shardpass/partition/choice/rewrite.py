@@ -6,7 +6,7 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from shardpass.partition.choice.graph import Graph, Node, Value
 from shardpass.partition.choice.reasons import WholeGathers, exchange_location, reshard_location
-from shardpass.partition.marks import EXCHANGE, UNIT
+from shardpass.partition.marks import EXCHANGE, FOLDED, UNIT
 from shardpass.partition.shardings import RESTATING, Shardings, normal
 from shardpass.rewriting.editing import copy_op, erase
 from shardpass.rewriting.inlining import callee_name
@@ -29,7 +29,7 @@ def _anchor(value: Value, user: Operation) -> Operation:
     home = owner if isinstance(owner, Block) else owner.parent
     assert home is not None
     if user.parent is home:
-        return user
+        return _ahead_of_folded(user)
     users = [node.slots[port][0] for node, port in value.users if node.strategy.operands[port] != value.layout]
     shared = set.intersection(*({op.parent for op in _enclosing(other, home)} for other in [user, *users]))
     anchor, *inner = reversed(list(_enclosing(user, home)))
@@ -37,7 +37,14 @@ def _anchor(value: Value, user: Operation) -> Operation:
         if not isinstance(anchor, hlo.IfOp | hlo.CaseOp) or op.parent not in shared:
             break
         anchor = op
-    return anchor
+    return _ahead_of_folded(anchor)
+
+
+def _ahead_of_folded(op: Operation) -> Operation:
+    """An op and those folded into it stand together, and take their operands as one."""
+    while op.prev_op is not None and FOLDED in op.prev_op.attributes:
+        op = op.prev_op
+    return op
 
 
 class _Writer:

@@ -154,7 +154,7 @@ class Scheme:
 
     def merged(self, first: Factors, second: Factors) -> Factors:
         """`first`, sharded further by as much of `second` as is legal."""
-        if first == second:
+        if first == second or not any(second):
             return first
         factors = list(first)
         for factor in self.shardable:
