@@ -114,7 +114,12 @@ def _listing(report: Report) -> Iterator[str]:
         sharding = f"{len(found)} values" if len(found) > 1 else "".join(found)
         badges = (_escaped("span", kind, class_=f"kind {kind}") for kind in kinds.get(number, ()))
         code = line if len(line) <= _MAX_LINE_LENGTH else line[:_MAX_LINE_LENGTH] + "…"
-        cells = _escaped("i", str(number)), _escaped("em", sharding), *badges, _escaped("code", code.removeprefix("    "))
+        cells = (
+            _escaped("i", str(number)),
+            _escaped("em", sharding),
+            *badges,
+            _escaped("code", code.removeprefix("    ")),
+        )
         yield _tag("div", *cells, id=f"L{number}")
 
 
