@@ -1,12 +1,13 @@
 """Writes shardings into the IR, wherever each kind of value keeps its own."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from shardpass.rewriting.editing import erase, ops_in
+from shardpass.rewriting.editing import erase
 from shardpass_dialects import sdy
 from shardpass_dialects.memo import by_identity
 from shardpass_dialects.sdy import SHARDING, DimensionSharding, TensorSharding
@@ -43,34 +44,54 @@ def _per_value(values: Sequence[SSAValue], shardings: Sequence[TensorSharding | 
     return sdy.TensorShardingPerValueAttr.of(tuple(s or unsharded(value, mesh, is_closed=False) for value, s in pairs))
 
 
+@functools.cache
+def _sharding_property(op_class: type[Operation]) -> str | None:
+    """None for the ops that keep their shardings in the attribute `sdy.sharding`."""
+    if issubclass(op_class, _COMPUTATIONS):
+        return "out_shardings"
+    if issubclass(op_class, sdy.ShardingConstraintOp | sdy.ReshardOp | sdy.DataFlowEdgeOp):
+        return "sharding"
+    return "out_sharding" if issubclass(op_class, sdy.CollectiveOp) else None
+
+
 def set_result_shardings(op: Operation, shardings: Sequence[TensorSharding | None]) -> None:
     """At least one must be given."""
-    if isinstance(op, _COMPUTATIONS):
-        op.properties["out_shardings"] = _per_value(op.results, shardings)
-    elif isinstance(op, sdy.ShardingConstraintOp | sdy.ReshardOp | sdy.DataFlowEdgeOp):
-        op.properties["sharding"] = sdy.TensorShardingAttr.of(*filter(None, shardings))
-    elif isinstance(op, sdy.CollectiveOp):
-        op.properties["out_sharding"] = sdy.TensorShardingAttr.of(*filter(None, shardings))
-    else:
+    if (name := _sharding_property(type(op))) is None:
         op.attributes[SHARDING] = _per_value(op.results, shardings)
+    elif name == "out_shardings":
+        op.properties[name] = _per_value(op.results, shardings)
+    else:
+        op.properties[name] = sdy.TensorShardingAttr.of(*filter(None, shardings))
+
+
+def _with_sharding(entries: DictionaryAttr, sharding: TensorSharding | None) -> DictionaryAttr:
+    attribute = sharding and sdy.TensorShardingAttr.of(sharding)
+    if attribute is entries.data.get(SHARDING):
+        return entries
+    others = {name: entry for name, entry in entries.data.items() if name != SHARDING}
+    return DictionaryAttr(others | {SHARDING: attribute} if attribute else others)
 
 
 def set_signature_shardings(function: FuncOp, side: str, shardings: Sequence[TensorSharding | None]) -> None:
     """`side` is "arg_attrs" or "res_attrs"."""
     old = function.arg_attrs if side == "arg_attrs" else function.res_attrs
-    new = []
-    for entries, sharding in zip(old or [_NO_ATTRIBUTES] * len(shardings), shardings, strict=True):
-        others = {name: attribute for name, attribute in entries.data.items() if name != SHARDING}
-        new.append(DictionaryAttr(others | {SHARDING: sdy.TensorShardingAttr.of(sharding)} if sharding else others))
-    if any(entries.data for entries in new):
-        function.properties[side] = ArrayAttr(new)
-    else:
+    new = tuple(map(_with_sharding, old.data if old else [_NO_ATTRIBUTES] * len(shardings), shardings))
+    if not any(entries.data for entries in new):
         function.properties.pop(side, None)
+    elif not old or old.data != new:
+        function.properties[side] = ArrayAttr(new)
 
 
 def set_shardings(shardings: Mapping[SSAValue, TensorSharding]) -> None:
     """Takes many at once, since the values of one op or block share an attribute."""
-    for owner in dict.fromkeys(value.owner for value in shardings):
+    single = by_identity(lambda sharding: sdy.TensorShardingPerValueAttr.of((sharding,)))
+    owners: dict[Operation | Block, None] = {}
+    for value, sharding in shardings.items():
+        if type(value) is OpResult and len(value.op.results) == 1 and not _sharding_property(type(value.op)):
+            value.op.attributes[SHARDING] = single(sharding)  # nearly every value
+        else:
+            owners[value.owner] = None
+    for owner in owners:
         values = owner.args if isinstance(owner, Block) else owner.results
         merged = [shardings.get(value) or sdy.sharding_of(value) for value in values]
         if isinstance(owner, Operation):
@@ -81,25 +102,25 @@ def set_shardings(shardings: Mapping[SSAValue, TensorSharding]) -> None:
             parent.properties["in_shardings"] = _per_value(values, merged)
 
 
-def map_shardings(module: ModuleOp, change: Callable[[TensorSharding], TensorSharding]) -> None:
-    """Replaces every sharding in the module, calling `change` once for each distinct attribute."""
+def map_shardings(ops: Sequence[Operation], change: Callable[[TensorSharding], TensorSharding]) -> None:
+    """Replaces every sharding on `ops`, calling `change` once for each distinct attribute."""
 
     @by_identity
     def changed(attribute: Attribute) -> Attribute:
-        if isinstance(attribute, sdy.TensorShardingAttr):
+        if type(attribute) is sdy.TensorShardingAttr:
             return attribute.of(change(attribute.data))
-        if isinstance(attribute, sdy.TensorShardingPerValueAttr):
+        if type(attribute) is sdy.TensorShardingPerValueAttr:
             return attribute.of(tuple(map(change, attribute.data)))
-        if isinstance(attribute, ArrayAttr):
-            return ArrayAttr(map(changed, attribute.data))
-        if isinstance(attribute, DictionaryAttr) and SHARDING in attribute.data:
-            return DictionaryAttr({**attribute.data, SHARDING: changed(attribute.data[SHARDING])})
+        if type(attribute) is DictionaryAttr and type(own := attribute.data.get(SHARDING)) is sdy.TensorShardingAttr:
+            return attribute if changed(own) is own else _with_sharding(attribute, change(own.data))
+        if type(attribute) is ArrayAttr and (entries := tuple(map(changed, attribute.data))) != attribute.data:
+            return ArrayAttr(entries)
         return attribute
 
-    for op in ops_in(module):
+    for op in ops:
         if SHARDING in op.attributes:
             op.attributes[SHARDING] = changed(op.attributes[SHARDING])
-        if op.name.startswith(("sdy.", "func.func")):
+        if type(op) is FuncOp or _sharding_property(type(op)):
             op.properties = {name: changed(attribute) for name, attribute in op.properties.items()}
 
 

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from shardpass.propagation.attributes import closed, rank_of, unsharded
-from shardpass.propagation.calls import check_calls, entry_functions
+from shardpass.propagation.calls import entry_functions
 from shardpass.propagation.data_flow import EDGES, Edge, owner_of
 from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node, Role
 from shardpass.propagation.groups import group_numbers, says_something
@@ -22,6 +22,7 @@ from shardpass.rewriting.editing import blocks_in, ops_in, returned_by
 from shardpass.rewriting.inlining import callee_name, functions_of
 from shardpass.sharding.rules import Purpose, name_of, rule_for
 from shardpass.text.diagnostics import warn
+from shardpass.text.fast import operands_of, ops_of
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.memo import by_identity
@@ -71,7 +72,7 @@ class _Builder:
     def _define(self, value: SSAValue, instance: Instance) -> None:
         """The members of a sharding group are one tensor."""
         tensor = self._new_tensor()
-        if (group := self._group_numbers.get(value)) is not None:
+        if self._group_numbers and (group := self._group_numbers.get(value)) is not None:
             tensor = self._group_tensors.setdefault(group, tensor)
         instance.tensors[value] = tensor
         sharding = inner_sharding(value)
@@ -86,17 +87,17 @@ class _Builder:
 
     def _add_block(self, block: Block, instance: Instance) -> None:
         tensors = instance.tensors
-        for op in block.ops:
+        for op in ops_of(block):
             for result in op.results:
                 self._define(result, instance)
             if (rule := rule_for(op, self._purpose)) is None:
                 self._add_op_without_rule(op, instance)
             elif _ties_tensors(rule):
-                tied = [tensors[value] for value in (*op.operands, *op.results)]
+                tied = [tensors[value] for value in (*operands_of(op), *op.results)]
                 self.graph.nodes.append(Node(op, tied, rule, schedule_of(op), is_elementwise(op)))
 
     def _add_op_without_rule(self, op: Operation, instance: Instance) -> None:
-        if not op.operands and not op.regions and not callee_name(op):
+        if not operands_of(op) and not op.regions and not callee_name(op):
             return
         if type(op) in EDGES:
             self._add_regions(op, EDGES[type(op)](op), instance)
@@ -168,9 +169,7 @@ class _Builder:
 
 def build_graph(module: ModuleOp, purpose: Purpose, share_callees: bool) -> Graph:
     ops = ops_in(module)
-    entries = entry_functions(module, ops)
-    check_calls(module, entries)
     builder = _Builder(module, group_numbers(ops), purpose, share_callees)
-    for function in entries:
+    for function in entry_functions(module, ops):
         builder.add_entry(function)
     return builder.graph

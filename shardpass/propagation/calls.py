@@ -11,19 +11,21 @@ from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import callee_name, functions_of, is_public
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import sdy
+from shardpass_dialects import stablehlo as hlo
 
+_CALLS = (CallOp, hlo.CompositeOp)
 _MAX_DEPTH = 100
 _MAX_OPS = 5_000_000
 
 
 def entry_functions(module: ModuleOp, ops: Sequence[Operation]) -> list[FuncOp]:
     """Those that can be called from outside, and those that none of the module's `ops` calls."""
-    called = set(map(callee_name, ops)) - {"main"}
+    called = {callee_name(op) for op in ops if type(op) in _CALLS} - {"main"}
     defined = [function for function in functions_of(module).values() if function.body.blocks]
     return [function for function in defined if is_public(function) or function.sym_name.data not in called]
 
 
-def check_calls(module: ModuleOp, entries: Sequence[FuncOp]) -> None:
+def check_calls(module: ModuleOp) -> None:
     """Refuses a call graph that could not be expanded, one body for each call."""
     functions = functions_of(module)
     expansions: dict[FuncOp, tuple[int, int]] = {}
@@ -34,7 +36,7 @@ def check_calls(module: ModuleOp, entries: Sequence[FuncOp]) -> None:
             ops, chain = ops_in(function), (*callers, function)
             size, depth = len(ops), 0
             for op in ops:
-                if (callee := functions.get(callee_name(op) or "")) is None:
+                if type(op) not in _CALLS or (callee := functions.get(callee_name(op) or "")) is None:
                     continue
                 if callee in chain:
                     raise error_at(op, f"@{callee.sym_name.data} is recursive, which is not supported")
@@ -45,7 +47,7 @@ def check_calls(module: ModuleOp, entries: Sequence[FuncOp]) -> None:
             expansions[function] = size, depth
         return expansions[function]
 
-    for function in entries:
+    for function in functions.values():
         expansion(function, ())
 
 

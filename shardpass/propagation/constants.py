@@ -3,11 +3,11 @@
 A constant here is a literal, an iota, or what cheap ops make of those alone. A broadcast scalar is treated alike.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+import functools
+from collections.abc import Hashable, Iterator, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import CallOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass.propagation.attributes import rank_of, recast
@@ -15,116 +15,103 @@ from shardpass.propagation.schedule import is_elementwise
 from shardpass.rewriting.cleanup import form_of
 from shardpass.rewriting.editing import copy_op, erase, ops_in
 from shardpass.rewriting.inlining import functions_of
+from shardpass.text.fast import operands_of, rename_operands
 from shardpass_dialects import chlo, sdy
 from shardpass_dialects import stablehlo as hlo
 
-_SOURCES = (hlo.ConstantOp, sdy.ConstantOp, hlo.IotaOp, chlo.ConstantOp)
-_MOVES = (hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp, sdy.ReshardOp)
+_SOURCES = {hlo.ConstantOp, sdy.ConstantOp, chlo.ConstantOp, hlo.IotaOp}
+_CHEAP = _SOURCES | {hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp, sdy.ReshardOp}
 _MAX_DEPTH = 200
 """Longer chains are ordinary values; else a chain that is used at each link would grow quadratically."""
 
 
-def _is_cheap(op: Operation, cheap_functions: set[str]) -> bool:
-    if type(op) is CallOp:
-        return op.callee.root_reference.data in cheap_functions
-    return (
-        type(op) in _SOURCES or type(op) in _MOVES or (is_elementwise(op) and type(op) is not sdy.ShardingConstraintOp)
-    )
+def _copyable_ops(module: ModuleOp, ops: Sequence[Operation]) -> Iterator[Operation]:
+    """The constants and broadcast scalars among `ops`."""
+    functions = functions_of(module)
 
+    def is_cheap(op: Operation) -> bool:
+        if type(op) is CallOp:
+            return has_cheap_body(functions[op.callee.root_reference.data])
+        return type(op) in _CHEAP or (is_elementwise(op) and type(op) is not sdy.ShardingConstraintOp)
 
-def _cheap_functions(module: ModuleOp) -> set[str]:
-    bodies = {name: list(f.body.block.ops)[:-1] for name, f in functions_of(module).items() if f.body.blocks}
-    cheap: set[str] = set()
-    while found := [
-        name for name, ops in bodies.items() if name not in cheap and all(_is_cheap(op, cheap) for op in ops)
-    ]:
-        cheap.update(found)
-    return cheap
+    @functools.cache
+    def has_cheap_body(function: FuncOp) -> bool:
+        return bool(function.body.blocks) and all(is_cheap(op) for op in function.body.block.ops if op.next_op)
 
-
-def _copyable_ops(module: ModuleOp, ops: list[Operation]) -> dict[Operation, int]:
-    """The constants and broadcast scalars, with their positions."""
-    cheap_functions = _cheap_functions(module)
     depths: dict[SSAValue, int] = {}
-    copyable = {}
-    for position, op in enumerate(ops):
-        depth = max([depths.get(operand, _MAX_DEPTH) for operand in op.operands], default=0)
-        if depth < _MAX_DEPTH and _is_cheap(op, cheap_functions):
-            for result in op.results:
-                depths[result] = depth + 1 if rank_of(result) else 0
-            copyable[op] = position
+    for op in ops:
+        operands = operands_of(op)
+        if not operands or operands[0] in depths:
+            depth = max([depths.get(operand, _MAX_DEPTH) for operand in operands]) if operands else 0
+            if depth < _MAX_DEPTH and is_cheap(op):
+                for result in op.results:
+                    depths[result] = depth + 1 if operands and rank_of(result) else 0
+                yield op
         elif type(op) is hlo.BroadcastInDimOp and not rank_of(op.operand):
-            copyable[op] = position
-    return copyable
+            yield op
 
 
-def _expression(value: SSAValue, copyable: dict[Operation, int]) -> list[Operation]:
-    """The ops to copy for `value`, in program order. Scalars cannot be sharded, so they stay shared."""
+def _shared_values(copyable: Sequence[Operation]) -> set[SSAValue]:
+    """The constants that have several users, or are made from one that has; but no scalar, which is never sharded."""
+    shared: set[SSAValue] = set()
+    for op in copyable:
+        for result in op.results:
+            is_shared = result.has_more_than_one_use() or len(op.results) > 1
+            if (is_shared or (shared and not shared.isdisjoint(operands_of(op)))) and rank_of(result):
+                shared.add(result)
+    return shared
+
+
+def _expression(value: SSAValue, positions: dict[Operation, int]) -> list[Operation]:
+    """The ops to copy for `value`, in program order."""
     found: set[Operation] = set()
     values = [value]
     for value in values:
-        if (op := value.owner) in copyable and op not in found and rank_of(value):
-            assert isinstance(op, Operation)
+        if isinstance(op := value.owner, Operation) and op in positions and op not in found and rank_of(value):
             found.add(op)
             values += op.operands
-    return sorted(found, key=copyable.__getitem__)
+    return sorted(found, key=positions.__getitem__)
 
 
-def _copy_before(op: Operation, groups: Sequence[Operation], renamed: dict[SSAValue, SSAValue]) -> None:
-    """The copy joins the sharding groups of the original."""
-    assert op.parent is not None
-    op.parent.insert_ops_before([copy_op(original, renamed) for original in (op, *groups)], op)
-
-
-def _rename_operands(op: Operation, renamed: dict[SSAValue, SSAValue]) -> None:
-    if not renamed.keys().isdisjoint(op.operands):
-        op.operands = [renamed.get(operand, operand) for operand in op.operands]
-
-
-def split_constants(module: ModuleOp) -> None:
-    ops = ops_in(module)
-    copyable = _copyable_ops(module, ops)
-    users, groups = [], defaultdict[Operation | Block, list[Operation]](list)
+def split_constants(module: ModuleOp, ops: Sequence[Operation]) -> None:
+    positions = {op: position for position, op in enumerate(_copyable_ops(module, ops))}
+    if not (shared := _shared_values(list(positions))):
+        return
+    groups: dict[Operation | Block, list[Operation]] = {}
+    uses: list[tuple[Operation, int, list[Operation]]] = []
     for op in ops:
         if type(op) is sdy.ShardingGroupOp:
-            groups[op.input.owner].append(op)
-        elif op not in copyable:
-            users.append(op)
-    uses = [
-        (user, index, expression)
-        for user in users
-        for index, operand in enumerate(user.operands)
-        if operand.owner in copyable and (expression := _expression(operand, copyable))
-    ]
+            groups.setdefault(op.input.owner, []).append(op)
+        elif op not in positions and not shared.isdisjoint(operands_of(op)):
+            uses += [(op, index, _expression(x, positions)) for index, x in enumerate(op.operands) if x in shared]
+
     last_use = {op: number for number, (_, _, expression) in enumerate(uses) for op in expression}
-    new_operands: dict[Operation, list[SSAValue]] = {}
+    new_operands = {user: list(user.operands) for user in dict.fromkeys(user for user, _, _ in uses)}
     for number, (user, index, expression) in enumerate(uses):
         renamed: dict[SSAValue, SSAValue] = {}
         for op in expression:
-            if last_use[op] != number:
-                _copy_before(op, groups[op], renamed)
-            else:  # the last user, most often the only one, gets the original
-                _rename_operands(op, renamed)
-        if copy := renamed.get(user.operands[index]):
-            if user not in new_operands:
-                new_operands[user] = list(user.operands)
-            new_operands[user][index] = copy
+            assert op.parent is not None
+            if last_use[op] == number:  # the last user gets the original
+                rename_operands(op, renamed)
+            else:  # a copy joins the sharding groups of its original
+                op.parent.insert_ops_before([copy_op(each, renamed) for each in (op, *groups.get(op, ()))], op)
+        new_operands[user][index] = renamed.get(user.operands[index], user.operands[index])
     for user, operands in new_operands.items():
         user.operands = operands
 
 
 def merge_constants(module: ModuleOp) -> None:
     """Merges the copies that ended with one sharding. Literals become `sdy.constant`, which MLIR will not fold."""
-    ops = ops_in(module)
-    copyable = _copyable_ops(module, ops)
     first: dict[Hashable, Operation] = {}
     renamed: dict[SSAValue, SSAValue] = {}
-    for op in ops:
-        _rename_operands(op, renamed)
-        if op not in copyable:
-            continue
-        if (kept := first.setdefault((op.parent, form_of(op), *op.operands), op)) is not op:
+    for op in list(_copyable_ops(module, ops_in(module))):
+        operands = [id(renamed.get(operand, operand)) for operand in operands_of(op)]
+        key = (form_of(op), id(op.parent), *operands)
+        if (kept := first.setdefault(key, op)) is not op:
             renamed.update(zip(op.results, kept.results, strict=True))
             erase(op)
-        elif type(op) is hlo.ConstantOp:
+    for user in dict.fromkeys(use.operation for value in renamed for use in value.uses):
+        rename_operands(user, renamed)
+    for op in first.values():
+        if type(op) is hlo.ConstantOp:
             recast(op, sdy.ConstantOp)

@@ -56,6 +56,9 @@ def _even_boundary(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh]) -> N
 def export_module(module: ModuleOp) -> None:
     ops, meshes = ops_in(module), sdy.meshes_of(module)
     sink_edge_ops(ops)
+    for function in entry_functions(module, ops):
+        _even_signature(function, meshes)
+    map_shardings(ops, closed)
     for op in ops:
         if type(op) is sdy.ShardingGroupOp:
             erase(op)
@@ -63,8 +66,5 @@ def export_module(module: ModuleOp) -> None:
             recast(op, sdy.ReshardOp)
         elif type(op) is sdy.ManualComputationOp:
             _even_boundary(op, meshes)
-    for function in entry_functions(module, ops):
-        _even_signature(function, meshes)
-    map_shardings(module, closed)
     remove_dead_code(module)
     merge_constants(module)

@@ -1,11 +1,13 @@
 """Brings a module into the form that propagation expects."""
 
 import itertools
+from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
 
 from shardpass.propagation.attributes import map_shardings
-from shardpass.propagation.calls import annotate_calls
+from shardpass.propagation.calls import annotate_calls, check_calls
 from shardpass.propagation.constants import split_constants
 from shardpass.propagation.constraints import apply_constraints
 from shardpass.propagation.data_flow import sink_edge_ops
@@ -29,24 +31,28 @@ def _mesh_symbol(module: ModuleOp, mesh: Mesh, meshes: dict[str, Mesh]) -> str:
     return name
 
 
-def _simplify_meshes(module: ModuleOp, keep_size_one_axes: bool) -> None:
+def _simplify_meshes(module: ModuleOp, ops: Sequence[Operation]) -> None:
     """Names the inline meshes, and takes axes of size 1 out of shardings, where they could only cause conflicts."""
     meshes = sdy.meshes_of(module)
+    # Collectives list axes, which must go on matching the shardings around them.
+    keep_size_one_axes = any(issubclass(kind, sdy.CollectiveOp) for kind in set(map(type, ops)))
 
     def simplified(sharding: TensorSharding) -> TensorSharding:
         name = sharding.mesh if isinstance(sharding.mesh, str) else _mesh_symbol(module, sharding.mesh, meshes)
         trivial = [axis for axis, size in meshes[name].axes if size == 1 and not keep_size_one_axes]
         return without_axes(sharding._replace(mesh=name), trivial)
 
-    map_shardings(module, simplified)
+    map_shardings(ops, simplified)
 
 
 def import_module(module: ModuleOp) -> None:
     ops = ops_in(module)
-    sink_edge_ops(ops)
-    _simplify_meshes(module, keep_size_one_axes=any(isinstance(op, sdy.CollectiveOp) for op in ops))
+    if sink_edge_ops(ops):
+        ops = ops_in(module)
+    check_calls(module)
+    _simplify_meshes(module, ops)
     annotate_calls(module, ops)
-    split_constants(module)
+    split_constants(module, ops)
     meshes = sdy.meshes_of(module)
     for op in ops:
         if type(op) is sdy.ManualComputationOp:

@@ -3,7 +3,7 @@
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
 from shardpass.propagation.building import build_graph
-from shardpass.propagation.calls import annotate_calls
+from shardpass.propagation.calls import annotate_calls, check_calls
 from shardpass.propagation.commit import commit
 from shardpass.propagation.data_flow import add_edge_ops, sink_edge_ops
 from shardpass.propagation.exporting import export_module
@@ -30,13 +30,7 @@ def populate_rules(module: ModuleOp, is_conservative: bool) -> None:
             op.attributes[sdy.SHARDING_RULE] = sdy.OpShardingRuleAttr.of(rule)
 
 
-def propagate(
-    module: ModuleOp, strategy: Strategy, *, share_callees: bool = False, provenance: Provenance | None = None
-) -> None:
-    """Extends the module's open shardings, and gives open ones to the values that had none."""
-    ops = ops_in(module)
-    had_edge_ops = sink_edge_ops(ops)
-    annotate_calls(module, ops)
+def _solve(module: ModuleOp, strategy: Strategy, share_callees: bool, provenance: Provenance | None) -> None:
     remove_dead_code(module, keep=(sdy.ShardingConstraintOp,))
     graph = build_graph(module, _purpose(strategy.is_conservative), share_callees)
     if provenance:
@@ -46,6 +40,15 @@ def propagate(
     tensors = commit(module, solver)
     if provenance:
         provenance.finish(tensors, [solver.state(tensor) for tensor in range(graph.size)])
+
+
+def propagate(module: ModuleOp, strategy: Strategy) -> None:
+    """With no import or export: extends the module's open shardings, and gives open ones to values that had none."""
+    ops = ops_in(module)
+    had_edge_ops = sink_edge_ops(ops)
+    check_calls(module)
+    annotate_calls(module, ops)
+    _solve(module, strategy, share_callees=False, provenance=None)
     if had_edge_ops:
         add_edge_ops(module)
 
@@ -65,7 +68,7 @@ def run_pipeline(
                 op.attributes[PINNED] = UnitAttr()
     import_module(module)
     strategy = Strategy(is_conservative, aggression=(True,), has_op_priorities=True, has_user_priorities=True)
-    propagate(module, strategy, share_callees=share_callees, provenance=provenance)
+    _solve(module, strategy, share_callees, provenance)
     export_module(module)
     if not for_partitioning:
         settle(module)

@@ -111,7 +111,7 @@ def _offers(node: Node, states: Sequence[State | None]) -> list[_Offer]:
 
 
 class Provenance:
-    """Pass an empty one to `propagate` or `run_pipeline`; then ask it about the values of the module."""
+    """Pass an empty one to `run_pipeline`; then ask it about the values of the module."""
 
     def __init__(self) -> None:
         self._graph = Graph({})

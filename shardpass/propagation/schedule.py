@@ -4,12 +4,14 @@ Where two shardings compete, the one that arrives first wins. Ops that move no d
 broadcasts forwards go last, since resharding their small operand is cheap.
 """
 
+import functools
 from typing import NamedTuple
 
 from xdsl.ir import Operation
 
 from shardpass.propagation.attributes import rank_of
 from shardpass.propagation.step import Direction
+from shardpass.text.fast import operands_of
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.tensors import shape_of
@@ -41,35 +43,43 @@ def _alike(*directions: Direction) -> Schedule:
 
 _STEADY = {direction: _alike(*[direction] * ROUNDS) for direction in (_NONE, _FORWARD, _BACKWARD, _BOTH)}
 ALWAYS = _STEADY[_BOTH]
-_FREE_BUT_SHARED = _alike(_NONE, _BOTH, _BOTH, _BOTH, _BOTH)
-_DYNAMIC_SLICE = Schedule((_FORWARD, _FORWARD, _BOTH, _BOTH, _BOTH), (_FORWARD, _FORWARD, _FORWARD, _BOTH, _BOTH))
-_SHARED_DYNAMIC_SLICE = Schedule((_NONE, _FORWARD, _BOTH, _BOTH, _BOTH), (_NONE, _FORWARD, _FORWARD, _BOTH, _BOTH))
+_FREE = ALWAYS, _alike(_NONE, _BOTH, _BOTH, _BOTH, _BOTH)
+_DYNAMIC_SLICE = (
+    Schedule((_FORWARD, _FORWARD, _BOTH, _BOTH, _BOTH), (_FORWARD, _FORWARD, _FORWARD, _BOTH, _BOTH)),
+    Schedule((_NONE, _FORWARD, _BOTH, _BOTH, _BOTH), (_NONE, _FORWARD, _FORWARD, _BOTH, _BOTH)),
+)
 _BROADCAST = _alike(_NONE, _NONE, _BACKWARD, _BACKWARD, _BOTH)
 _OTHER = Schedule((_NONE, _NONE, _BOTH, _BOTH, _BOTH), (_NONE, _NONE, _NONE, _BOTH, _BOTH))
+
+
+_SCHEDULES: dict[type[Operation], tuple[Schedule, Schedule]] = {
+    hlo.ReshapeOp: _FREE,
+    hlo.TransposeOp: _FREE,
+    hlo.DynamicSliceOp: _DYNAMIC_SLICE,
+    hlo.DynamicUpdateSliceOp: _DYNAMIC_SLICE,
+    hlo.BroadcastInDimOp: (_BROADCAST, _BROADCAST),
+    hlo.BroadcastOp: (_BROADCAST, _BROADCAST),
+}
+"""The second is for an op that shares an operand: it waits a round, since other users may want another sharding."""
+
+
+@functools.cache
+def _is_elementwise_class(op_class: type[Operation]) -> bool:
+    return issubclass(op_class, hlo.ElementwiseOp | sdy.ShardingConstraintOp | sdy.PropagationBarrierOp)
 
 
 def is_elementwise(op: Operation) -> bool:
     if type(op) is hlo.BitcastConvertOp:
         return shape_of(op.operand) == shape_of(op.result)
-    return isinstance(op, hlo.ElementwiseOp | sdy.ShardingConstraintOp | sdy.PropagationBarrierOp)
-
-
-def _shares_an_operand(op: Operation) -> bool:
-    """Such an op waits a round, since the operand's other users may want another sharding."""
-    return any(operand.has_more_than_one_use() and rank_of(operand) for operand in op.operands)
-
-
-def _only_offloads(op: Operation) -> bool:
-    return type(op) is hlo.CustomCallOp and op.call_target_name.data in ("MoveToHost", "MoveToDevice")
+    return _is_elementwise_class(type(op))
 
 
 def schedule_of(op: Operation) -> Schedule:
     if type(op) is sdy.PropagationBarrierOp:
         return _STEADY[Direction(op.allowed_direction.value.data)]
-    if isinstance(op, hlo.BroadcastInDimOp | hlo.BroadcastOp):
-        return _BROADCAST
-    if is_elementwise(op) or isinstance(op, hlo.ReshapeOp | hlo.TransposeOp) or _only_offloads(op):
-        return _FREE_BUT_SHARED if _shares_an_operand(op) else ALWAYS
-    if isinstance(op, hlo.DynamicSliceOp | hlo.DynamicUpdateSliceOp):
-        return _SHARED_DYNAMIC_SLICE if _shares_an_operand(op) else _DYNAMIC_SLICE
-    return _OTHER
+    offloads = type(op) is hlo.CustomCallOp and op.call_target_name.data in ("MoveToHost", "MoveToDevice")
+    alone, sharing = _FREE if offloads or is_elementwise(op) else _SCHEDULES.get(type(op), (_OTHER, _OTHER))
+    for operand in operands_of(op):
+        if operand.has_more_than_one_use() and rank_of(operand):
+            return sharing
+    return alone

@@ -2,7 +2,7 @@
 
 import contextlib
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
@@ -83,3 +83,14 @@ def _copy_of_block(model: Block, location: LocationAttr) -> Block:
         copies.update(zip(inner.results, copy.results, strict=True))
         append(block, copy)
     return block
+
+
+def rename_operands(op: Operation, renamed: Mapping[SSAValue, SSAValue]) -> None:
+    """Replaces the operands that `renamed` has, moving their uses over and leaving the others alone."""
+    operands = list(op._operands)
+    for index, old in enumerate(operands):
+        if (new := renamed.get(old)) is not None:
+            old.remove_use(op._operand_uses[index])
+            new.add_use(op._operand_uses[index])
+            operands[index] = new
+    op._operands = SSAValues(operands)

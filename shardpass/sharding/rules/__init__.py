@@ -5,16 +5,16 @@ that has it. Propagation and partitioning read rules, and so need not know ops.
 """
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation
 
-from shardpass.rewriting.cleanup import attribute_id
 from shardpass.sharding.rules import collectives, indexing, library, movement, reductions, variants
 from shardpass.sharding.rules.builder import Purpose, RuleBuilder, RuleFunction
 from shardpass.sharding.rules.einsum import Einsum
 from shardpass.text.diagnostics import error_at
+from shardpass.text.fast import form_of
 from shardpass_dialects import chlo
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.sdy import SHARDING_RULE, OpShardingRule, OpShardingRuleAttr
@@ -36,7 +36,8 @@ _UNVERIFIED = (
 """No verifier checks that the shapes of these fit together."""
 
 _registered: dict[str, RuleFunction] = {}
-_by_form: dict[Hashable, OpShardingRule] = {}
+_by_form: dict[tuple[int, ...], tuple[OpShardingRule, object]] = {}
+"""Keeps each form too, so that the ids in its key are not reused."""
 
 
 def register_rule(
@@ -84,11 +85,11 @@ def rule_for(op: Operation, purpose: Purpose = Purpose.PARTITIONING) -> OpShardi
         return None
     if type(op) in _READ_THEIR_SURROUNDINGS:
         return _build(function, op, purpose)
-    types = [value.type for value in (*op.operands, *op.results)]
-    form = (type(op), id(purpose), *op.properties, *map(attribute_id, (*op.properties.values(), *types)))
-    if (rule := _by_form.get(form)) is None:
-        rule = _by_form[form] = _build(function, op, purpose)
-    return rule
+    form = (purpose, *form_of(op))
+    key = tuple(map(id, form))
+    if key not in _by_form:
+        _by_form[key] = _build(function, op, purpose), form
+    return _by_form[key][0]
 
 
 def _is_derived(op: Operation, written: OpShardingRuleAttr) -> bool:
