@@ -35,6 +35,9 @@ class Collective(NamedTuple):
 class Network(Protocol):
     """Joins the devices of this process to those of others."""
 
+    core_sharers: int
+    """How many processes of the job, this one included, may run on this one's cores."""
+
     def communicate(
         self, collective: Collective, operands: Sequence[np.ndarray], results: Sequence[np.ndarray]
     ) -> None:

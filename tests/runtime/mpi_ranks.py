@@ -25,10 +25,13 @@ def every_collective():
     for groups in GROUPINGS:
         yield Collective("all_gather", groups, concat_dimension=1), ml_dtypes.bfloat16
         yield Collective("all_to_all", groups, split_dimension=1, concat_dimension=0), np.complex64
+        yield Collective("all_to_all", groups, split_dimension=1, concat_dimension=1), np.int16
+        yield Collective("all_gather", groups), np.bool_
         yield Collective("all_reduce", groups), ml_dtypes.bfloat16
         yield Collective("all_reduce", groups, combiner="maximum"), np.float32
         yield Collective("all_reduce", groups, combiner="xor"), np.bool_
         yield Collective("reduce_scatter", groups, split_dimension=1), np.int8
+        yield Collective("reduce_scatter", groups, split_dimension=1, combiner="minimum"), np.float16
         yield Collective("collective_broadcast", groups[:2]), np.float16
     yield Collective("collective_permute", ((0, 7), (7, 0), (1, 6), (2, 3), (5, 5))), np.float64
 

@@ -1,6 +1,7 @@
 """Keeps the ranks of a job in step, above all when one of them fails."""
 
 import contextlib
+import os
 import sys
 import time
 import traceback
@@ -28,6 +29,7 @@ class MpiJob(Job):
     def __init__(self, communicator: MPI.Intracomm) -> None:
         self._communicator = communicator.Dup()  # so that our messages never meet the caller's
         self._subcommunicators = Subcommunicators(self._communicator)
+        self._core_sharers = _count_core_sharers(communicator)
         self.rank = communicator.rank
 
     @staticmethod
@@ -46,7 +48,7 @@ class MpiJob(Job):
             ranks = self._communicator.size
             raise Error(f"{ranks} ranks cannot share a mesh of {device_count} equally; rank counts that can: {fitting}")
         devices = range(self.rank * share, (self.rank + 1) * share)
-        return devices, MpiNetwork(self._subcommunicators, devices)
+        return devices, MpiNetwork(self._subcommunicators, devices, self._core_sharers)
 
     @contextlib.contextmanager
     def failing_together(self) -> Iterator[None]:
@@ -75,6 +77,12 @@ class MpiJob(Job):
         array = np.asarray(array, order="C")
         broadcast(self._communicator, array, device * self._communicator.size // device_count)
         return array
+
+
+def _count_core_sharers(communicator: MPI.Intracomm) -> int:
+    """Ranks on one host compete for its cores, unless mpiexec has bound them to different ones."""
+    host, cores = MPI.Get_processor_name(), os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+    return sum(name == host and bool(cores & theirs) for name, theirs in communicator.allgather((host, cores)))
 
 
 def _describe(error: Exception) -> str:

@@ -30,17 +30,23 @@ def byte_chunks(array: np.ndarray) -> list[np.ndarray]:
 
 
 def _by_columns(call: Callable[[np.ndarray, np.ndarray], None], sent: np.ndarray, out: np.ndarray, rows: int) -> None:
-    """Makes `call` on spans of the columns of two matrices. `rows` bounds their height, alike on all ranks."""
+    """Makes `call` on spans of the columns of contiguous matrices. `rows` bounds their height, alike on all ranks."""
+    if rows * sent[0].nbytes <= MAX_MESSAGE_BYTES:
+        call(sent, out)
+        return
     for span in _spans(sent.shape[1], rows * sent.itemsize):
-        target = out[:, span]
-        landing = target if target.flags.c_contiguous else np.empty_like(target)
+        landing = np.empty(out[:, span].shape, out.dtype)
         call(np.ascontiguousarray(sent[:, span]), landing)
-        if landing is not target:
-            target[...] = landing
+        out[:, span] = landing
 
 
 def _counted(matrix: np.ndarray, rows: Sequence[int]) -> tuple[np.ndarray, list[int]]:
     return _as_bytes(matrix), [count * matrix[0].nbytes for count in rows]
+
+
+def _is_even(rows: Sequence[int]) -> bool:
+    """MPI's collectives for equal counts are about twice as fast as those for any."""
+    return min(rows) == max(rows)
 
 
 @functools.cache
@@ -64,13 +70,27 @@ def broadcast(communicator: MPI.Intracomm, array: np.ndarray, root: int) -> None
 
 def all_gather(communicator: MPI.Intracomm, sent: np.ndarray, out: np.ndarray, rows: Sequence[int]) -> None:
     """Stacks the matrices of the ranks, which have `rows` rows each."""
-    _by_columns(lambda x, y: communicator.Allgatherv(_as_bytes(x), _counted(y, rows)), sent, out, sum(rows))
+
+    def call(x: np.ndarray, y: np.ndarray) -> None:
+        if _is_even(rows):
+            communicator.Allgather(_as_bytes(x), _as_bytes(y))
+        else:
+            communicator.Allgatherv(_as_bytes(x), _counted(y, rows))
+
+    _by_columns(call, sent, out, sum(rows))
 
 
 def all_to_all(communicator: MPI.Intracomm, sent: np.ndarray, out: np.ndarray, rows: Sequence[int]) -> None:
     """Each rank has some `rows` of the devices, and one row of the matrices goes from every device to every device."""
     pairs = [count * rows[communicator.rank] for count in rows]
-    _by_columns(lambda x, y: communicator.Alltoallv(_counted(x, pairs), _counted(y, pairs)), sent, out, sum(rows) ** 2)
+
+    def call(x: np.ndarray, y: np.ndarray) -> None:
+        if _is_even(rows):
+            communicator.Alltoall(_as_bytes(x), _as_bytes(y))
+        else:
+            communicator.Alltoallv(_counted(x, pairs), _counted(y, pairs))
+
+    _by_columns(call, sent, out, sum(rows) ** 2)
 
 
 def all_reduce(communicator: MPI.Intracomm, sent: np.ndarray, out: np.ndarray, combiner: str) -> None:

@@ -5,8 +5,10 @@ its own members, makes one MPI collective, and hands out what arrives. All ranks
 none waits for one that is waiting for it.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +38,29 @@ class _Group(NamedTuple):
 
     communicator: MPI.Intracomm
     counts: list[int]  # how many members each rank holds
-    order: list[int]  # the members' positions in the group, rank by rank
+    order: list[int] | slice  # the members' positions in the group, rank by rank; a slice when that changes nothing
+
+    def pieces(self, array: np.ndarray, dimension: int) -> np.ndarray:
+        """A view of a contiguous array cut along `dimension`, with a piece for each member along its first axis."""
+        return array.reshape(math.prod(array.shape[:dimension]), sum(self.counts), -1).swapaxes(0, 1)
+
+    @contextlib.contextmanager
+    def receiving(self, result: np.ndarray, dimension: int) -> Iterator[np.ndarray]:
+        """A matrix with a row for each member, which end up concatenated in `result`: in place, if they can."""
+        pieces = self.pieces(result, dimension)
+        is_in_place = pieces.flags.c_contiguous and isinstance(self.order, slice)
+        landing = pieces if is_in_place else np.empty(pieces.shape, pieces.dtype)
+        yield landing.reshape(len(pieces), -1)
+        if not is_in_place:
+            pieces[self.order] = landing
 
 
-def _as_rows(blocks: _Shards) -> np.ndarray:
-    """A contiguous matrix with a row for each block."""
-    stacked = blocks[0] if len(blocks) == 1 else np.stack(blocks)
-    return np.ascontiguousarray(stacked).reshape(len(blocks), -1)
+def _stack(arrays: _Shards) -> np.ndarray:
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
+
+
+def _as_rows(array: np.ndarray, count: int) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(count, -1)
 
 
 def _deliver(first: np.ndarray, results: _Shards) -> None:
@@ -60,36 +78,35 @@ def _all_reduce(group: _Group, how: Collective, shards: _Shards, results: _Shard
 
 def _reduce_scatter(group: _Group, how: Collective, shards: _Shards, results: _Shards) -> None:
     partial = combine(how.combiner, [widen(shard) for shard in shards])
-    pieces = np.split(partial, len(group.order), how.split_dimension)
-    totals = np.empty((len(results), results[0].size), partial.dtype)
-    sent = _as_rows([pieces[position] for position in group.order])
-    messages.reduce_scatter(group.communicator, sent, totals, group.counts, how.combiner)
-    for result, total in zip(results, totals, strict=True):
-        result[...] = total.reshape(result.shape)
-
-
-def _unpack(group: _Group, rows: np.ndarray, result: np.ndarray, dimension: int) -> None:
-    """Concatenates a row from each member into `result`."""
-    slots = np.split(result, len(group.order), dimension)
-    for position, row in zip(group.order, rows, strict=True):
-        slots[position][...] = row.reshape(slots[position].shape)
+    sent = _as_rows(group.pieces(partial, how.split_dimension)[group.order], sum(group.counts))
+    is_in_place = len(results) == 1 and partial.dtype == results[0].dtype
+    totals = results[0][None] if is_in_place else np.empty((len(results), *results[0].shape), partial.dtype)
+    messages.reduce_scatter(group.communicator, sent, totals.reshape(len(results), -1), group.counts, how.combiner)
+    if not is_in_place:
+        for result, total in zip(results, totals, strict=True):
+            result[...] = total
 
 
 def _all_gather(group: _Group, how: Collective, shards: _Shards, results: _Shards) -> None:
-    received = np.empty((len(group.order), shards[0].size), shards[0].dtype)
-    messages.all_gather(group.communicator, _as_rows(shards), received, group.counts)
-    _unpack(group, received, results[0], how.concat_dimension)
+    with group.receiving(results[0], how.concat_dimension) as received:
+        messages.all_gather(group.communicator, _as_rows(_stack(shards), len(shards)), received, group.counts)
     _deliver(results[0], results)
 
 
 def _all_to_all(group: _Group, how: Collective, shards: _Shards, results: _Shards) -> None:
-    pieces = [np.split(shard, len(group.order), how.split_dimension) for shard in shards]
-    targets_by_rank = np.split(group.order, np.cumsum(group.counts)[:-1])
-    sent = _as_rows([source[target] for targets in targets_by_rank for source in pieces for target in targets])
-    received = np.empty_like(sent)  # by source, then by target
-    messages.all_to_all(group.communicator, sent, received, group.counts)
+    """What one rank sends another is ordered by target device, then by source."""
+    by_target = _stack([group.pieces(shard, how.split_dimension) for shard in shards]).swapaxes(0, 1)[group.order]
+    sent = _as_rows(by_target, len(by_target) * len(shards))
+    if len(results) == 1:
+        with group.receiving(results[0], how.concat_dimension) as received:
+            messages.all_to_all(group.communicator, sent, received, group.counts)
+        return
+    mixed = np.empty_like(sent)
+    messages.all_to_all(group.communicator, sent, mixed, group.counts)
+    from_ranks = np.split(mixed, np.cumsum(group.counts)[:-1] * len(results))
     for target, result in enumerate(results):
-        _unpack(group, received[target :: len(results)], result, how.concat_dimension)
+        with group.receiving(result, how.concat_dimension) as received:
+            np.concatenate([np.split(rows, len(results))[target] for rows in from_ranks], out=received)
 
 
 def _broadcast(group: _Group, _: Collective, shards: _Shards, results: _Shards) -> None:
@@ -108,7 +125,8 @@ _ACROSS_RANKS: dict[str, Callable[[_Group, Collective, _Shards, _Shards], None]]
 
 
 class MpiNetwork:
-    def __init__(self, subcommunicators: Subcommunicators, devices: range) -> None:
+    def __init__(self, subcommunicators: Subcommunicators, devices: range, core_sharers: int) -> None:
+        self.core_sharers = core_sharers
         self._subcommunicators, self._devices = subcommunicators, devices
         self._group = functools.cache(self._make_group)
 
@@ -133,7 +151,10 @@ class MpiNetwork:
         for position, device in enumerate(members):
             positions.setdefault(self._rank_of(device), []).append(position)
         order = [position for held in positions.values() for position in held]
-        return _Group(self._subcommunicators[tuple(positions)], list(map(len, positions.values())), order)
+        counts = [len(held) for held in positions.values()]
+        return _Group(
+            self._subcommunicators[tuple(positions)], counts, slice(None) if order == sorted(order) else order
+        )
 
     def _run_group(
         self,
