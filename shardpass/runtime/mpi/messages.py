@@ -106,6 +106,9 @@ def reduce_scatter(
     operation = _operation(combiner, sent.dtype)
 
     def call(x: np.ndarray, y: np.ndarray) -> None:
-        communicator.Reduce_scatter(x, y, [count * x.shape[1] for count in rows], operation)
+        if _is_even(rows):
+            communicator.Reduce_scatter_block(x, y, operation)
+        else:
+            communicator.Reduce_scatter(x, y, [count * x.shape[1] for count in rows], operation)
 
     _by_columns(call, sent, out, sum(rows))

@@ -33,23 +33,45 @@ class Subcommunicators(dict[tuple[int, ...], MPI.Intracomm]):
         return self[ranks]
 
 
+class _Staging:
+    """Memory that one collective after another packs into. Fresh memory would fault its pages in every time."""
+
+    def __init__(self) -> None:
+        self._bytes = np.empty(0, np.uint8)
+
+    def like(self, model: np.ndarray) -> np.ndarray:
+        if self._bytes.size < model.nbytes:
+            self._bytes = np.empty(model.nbytes, np.uint8)
+        return np.ndarray(model.shape, model.dtype, self._bytes)
+
+
 class _Group(NamedTuple):
     """A group of devices that spans ranks. The rank of its first device is rank 0 of the communicator."""
 
     communicator: MPI.Intracomm
     counts: list[int]  # how many members each rank holds
     order: list[int] | slice  # the members' positions in the group, rank by rank; a slice when that changes nothing
+    outgoing: _Staging
+    incoming: _Staging
 
     def pieces(self, array: np.ndarray, dimension: int) -> np.ndarray:
         """A view of a contiguous array cut along `dimension`, with a piece for each member along its first axis."""
         return array.reshape(math.prod(array.shape[:dimension]), sum(self.counts), -1).swapaxes(0, 1)
+
+    def packed(self, array: np.ndarray, rows: int) -> np.ndarray:
+        """`array` as a contiguous matrix."""
+        if array.flags.c_contiguous:
+            return array.reshape(rows, -1)
+        copy = self.outgoing.like(array)
+        copy[...] = array
+        return copy.reshape(rows, -1)
 
     @contextlib.contextmanager
     def receiving(self, result: np.ndarray, dimension: int) -> Iterator[np.ndarray]:
         """A matrix with a row for each member, which end up concatenated in `result`: in place, if they can."""
         pieces = self.pieces(result, dimension)
         is_in_place = pieces.flags.c_contiguous and isinstance(self.order, slice)
-        landing = pieces if is_in_place else np.empty(pieces.shape, pieces.dtype)
+        landing = pieces if is_in_place else self.incoming.like(pieces)
         yield landing.reshape(len(pieces), -1)
         if not is_in_place:
             pieces[self.order] = landing
@@ -57,10 +79,6 @@ class _Group(NamedTuple):
 
 def _stack(arrays: _Shards) -> np.ndarray:
     return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)
-
-
-def _as_rows(array: np.ndarray, count: int) -> np.ndarray:
-    return np.ascontiguousarray(array).reshape(count, -1)
 
 
 def _deliver(first: np.ndarray, results: _Shards) -> None:
@@ -78,7 +96,7 @@ def _all_reduce(group: _Group, how: Collective, shards: _Shards, results: _Shard
 
 def _reduce_scatter(group: _Group, how: Collective, shards: _Shards, results: _Shards) -> None:
     partial = combine(how.combiner, [widen(shard) for shard in shards])
-    sent = _as_rows(group.pieces(partial, how.split_dimension)[group.order], sum(group.counts))
+    sent = group.packed(group.pieces(partial, how.split_dimension)[group.order], sum(group.counts))
     is_in_place = len(results) == 1 and partial.dtype == results[0].dtype
     totals = results[0][None] if is_in_place else np.empty((len(results), *results[0].shape), partial.dtype)
     messages.reduce_scatter(group.communicator, sent, totals.reshape(len(results), -1), group.counts, how.combiner)
@@ -89,14 +107,14 @@ def _reduce_scatter(group: _Group, how: Collective, shards: _Shards, results: _S
 
 def _all_gather(group: _Group, how: Collective, shards: _Shards, results: _Shards) -> None:
     with group.receiving(results[0], how.concat_dimension) as received:
-        messages.all_gather(group.communicator, _as_rows(_stack(shards), len(shards)), received, group.counts)
+        messages.all_gather(group.communicator, group.packed(_stack(shards), len(shards)), received, group.counts)
     _deliver(results[0], results)
 
 
 def _all_to_all(group: _Group, how: Collective, shards: _Shards, results: _Shards) -> None:
     """What one rank sends another is ordered by target device, then by source."""
     by_target = _stack([group.pieces(shard, how.split_dimension) for shard in shards]).swapaxes(0, 1)[group.order]
-    sent = _as_rows(by_target, len(by_target) * len(shards))
+    sent = group.packed(by_target, len(by_target) * len(shards))
     if len(results) == 1:
         with group.receiving(results[0], how.concat_dimension) as received:
             messages.all_to_all(group.communicator, sent, received, group.counts)
@@ -128,6 +146,7 @@ class MpiNetwork:
     def __init__(self, subcommunicators: Subcommunicators, devices: range, core_sharers: int) -> None:
         self.core_sharers = core_sharers
         self._subcommunicators, self._devices = subcommunicators, devices
+        self._staging = (_Staging(), _Staging())
         self._group = functools.cache(self._make_group)
 
     def communicate(self, collective: Collective, operands: _Shards, results: _Shards) -> None:
@@ -153,7 +172,10 @@ class MpiNetwork:
         order = [position for held in positions.values() for position in held]
         counts = [len(held) for held in positions.values()]
         return _Group(
-            self._subcommunicators[tuple(positions)], counts, slice(None) if order == sorted(order) else order
+            self._subcommunicators[tuple(positions)],
+            counts,
+            slice(None) if order == sorted(order) else order,
+            *self._staging,
         )
 
     def _run_group(
