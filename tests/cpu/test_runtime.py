@@ -119,6 +119,14 @@ def test_an_index_out_of_range_takes_the_last_branch():
     np.testing.assert_array_equal(run(load(4, (1,), (1,), body), [[1], [2], [7], [-1]]), [[1], [4], [14], [-2]])
 
 
+def test_a_collective_that_only_some_devices_reach_is_an_error_not_a_hang():
+    reduce = collective_text(Collective("all_reduce", ((0, 1),)), (1,))
+    executable = load(2, (1,), (1,), f"kernel.case %x {{ kernel.copy %x to %y }}, {{ {reduce} }}")
+    with pytest.raises(shardpass.Error, match="disagree about which collective"):
+        run(executable, [[0], [1]])
+    np.testing.assert_array_equal(run(executable, [[1], [2]]), [[3], [3]])
+
+
 def test_many_more_devices_than_cores():
     executable = load(64, (5,), (5,), collective_text(Collective("all_reduce", (tuple(range(64)),)), (5,)))
     shards = np.arange(320).reshape(64, 5)
@@ -139,7 +147,7 @@ def test_ctrl_c_stops_every_thread_and_the_program_still_works(monkeypatch):
 
 def test_the_network_carries_collectives_and_its_failure_ends_the_run():
     class Network:
-        is_down = False
+        is_down, core_sharers = False, 1
 
         def communicate(self, collective, operands, results):
             if self.is_down:

@@ -18,6 +18,7 @@ from shardpass.codegen.cpu.library import Definition, module_text
 from shardpass.runtime.backend import Network
 from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.memory import require_host_memory
+from shardpass.runtime.preparation import signature_of
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects.kernel import ALIGNMENT
 from shardpass_dialects.tensors import info_of_type
@@ -25,9 +26,9 @@ from shardpass_dialects.tensors import info_of_type
 from .buffers import Buffer, Pool, buffer_holding, buffer_sharing
 from .collectives import Exchange
 from .schedule import Schedule
-from .scheduler import WORK, Header
+from .scheduler import Header
 from .table import Integers, Word
-from .threads import run_until_halted, usable_cores
+from .threads import run_devices, usable_cores
 
 # A run with less work is over before another thread wakes, and a loop with less is only slowed by one.
 _SHARED_CYCLES, _SHARED_LOOP_CYCLES = 100_000, 10_000
@@ -39,18 +40,17 @@ class CpuExecutable:
     ) -> None:
         from .jit import Compiler
 
-        cores, compiler = usable_cores(), Compiler()
+        cores, compiler = max(usable_cores() // (network.core_sharers if network else 1), 1), Compiler()
         schedule = Schedule(module, entry, devices, Library(target, compiler.add), cores, is_alone=network is None)
         program, table = schedule.program, schedule.table
         self._code = compiler.link()
-        self._work = self._code.addresses[WORK]
         self._template = table.finish(schedule.slots, self._code.addresses.__getitem__)
         self._program, self._network, self._pauses = program, network, schedule.pauses
         self._constants = [buffer_holding(constant) for constant in schedule.constants]
 
-        # One block holds the arena of each device, then the scratch memory of each thread.
         is_small = table.cycles * len(devices) < (_SHARED_LOOP_CYCLES if schedule.repeats else _SHARED_CYCLES)
         threads = 1 if is_small else min(cores, len(devices) * table.most_chunks)
+        # One block holds the arena of each device, then the scratch memory of each thread.
         sizes = [program.arena_bytes.value.data] * len(devices) + [table.scratch_bytes] * threads
         *starts, total = itertools.accumulate((-(-size // ALIGNMENT) * ALIGNMENT for size in sizes), initial=0)
         self._arenas, self._scratches = starts[: len(devices)], starts[len(devices) :]
@@ -81,9 +81,9 @@ class CpuExecutable:
         table, scratches = self._template.fill(slots), [workspace.address + start for start in self._scratches]
         memory, positions = (workspace, arguments, results, self._constants), [0] * len(arguments)
         while True:
-            positions = run_until_halted(self._work, table, positions, scratches, self._code, memory)
+            positions = run_devices(self._code, table, positions, scratches, memory)
             if len(set(positions)) > 1:
-                raise error_at(self._program, "the devices of this process have reached different collectives")
+                raise error_at(self._program, "the devices disagree about which collective comes next")
             if positions[0] not in self._pauses:
                 return results
             self._communicate(self._pauses[positions[0]], slots)
@@ -119,7 +119,8 @@ class CpuBackend:
         from .llvm import host
 
         definitions: list[Definition] = []
-        Schedule(module, entry, [0], Library(host().target, definitions.append), usable_cores(), is_alone=False)
+        devices = range(signature_of(module, entry).device_count)
+        Schedule(module, entry, devices, Library(host().target, definitions.append), usable_cores())
         return {f"{entry}.ll": f'target triple = "{host().triple}"\n\n{module_text(definitions)}'}
 
     def list_devices(self) -> list[str]:

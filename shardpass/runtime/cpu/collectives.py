@@ -50,7 +50,7 @@ def _add_barrier(table: TableBuilder, teams: Sequence[Sequence[int]]) -> None:
     for team in teams:
         for device in team:
             leaders[device], sizes[device] = team[0], len(team)
-    count = Word(8 * (table.position + scheduler.BARRIER_COUNT_WORD), TABLE, np.array(leaders))
+    count = Word(8 * (table.position + scheduler.Barrier.COUNT), TABLE, np.array(leaders))
     table.add(Routine(scheduler.BARRIER, 0, 1), [count, Word(np.array(sizes)), 0, 0])
 
 

@@ -111,14 +111,12 @@ class Schedule:
         lead = self._choose(op.flag, scheduler.CHOOSE_BY_FLAG, 2)
         lead(1, self.table.position)
         self._add_block(op.body.block)
-        self._choose(op.flag, scheduler.CHOOSE_BY_FLAG, 1)(0, start)
+        self._choose(op.flag, scheduler.CHOOSE_BY_FLAG, 1)(0, start)  # a choice of one is a plain jump
         lead(0, self.table.position)
 
     def _case(self, op: kernel.CaseOp) -> None:
-        lead, exits = (
-            self._choose(op.index, scheduler.CHOOSE_BY_INDEX, len(op.branches)),
-            list[Callable[[int, int], None]](),
-        )
+        lead = self._choose(op.index, scheduler.CHOOSE_BY_INDEX, len(op.branches))
+        exits: list[Callable[[int, int], None]] = []
         for choice, branch in enumerate(op.branches):
             lead(choice, self.table.position)
             self._add_block(branch.block)

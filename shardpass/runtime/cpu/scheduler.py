@@ -14,7 +14,7 @@ from enum import IntEnum
 
 from shardpass.codegen.cpu.function import Function
 from shardpass.codegen.cpu.library import Step, word
-from shardpass.codegen.cpu.values import BYTE, I32, I64, POINTER, Scalar, Value
+from shardpass.codegen.cpu.values import BOOL, BYTE, I32, I64, POINTER, Scalar, Value
 
 
 class Header(IntEnum):
@@ -24,6 +24,15 @@ class Header(IntEnum):
     CHUNKS = 1  # with none, the device halts
     CYCLES = 2  # of each chunk, roughly
     NEXT = 3  # the distance to the next record; a step of control flow writes it
+
+
+class Barrier(IntEnum):
+    """The rest of a barrier's record."""
+
+    COUNT_ADDRESS = 4  # that of the COUNT of the group's first device
+    SIZE = 5  # of the group
+    AWAITED = 6  # the count at which this device may go on, or 0 while it is not waiting
+    COUNT = 7  # of all arrivals so far
 
 
 class State(IntEnum):
@@ -88,9 +97,8 @@ def _try_chunk(state: Value, row: Value, table: Value, scratch: Value) -> Value:
 
     def claim() -> list[Value]:
         outcome = function.compute(f"cmpxchg {ticket_address}, {ticket}, {ticket - 1} acquire monotonic", I64)
-        return function.branch(
-            function.compute(f"extractvalue {{i64, i1}} {outcome.name}, 0", I64).equals(ticket), run, lambda: [zero]
-        )
+        is_ours = function.compute(f"extractvalue {{i64, i1}} {outcome.name}, 1", BOOL)
+        return function.branch(is_ours, run, lambda: [zero])
 
     def run() -> list[Value]:
         chunks, cycles = field(position, Header.CHUNKS), field(position, Header.CYCLES)
@@ -143,31 +151,20 @@ def _choose(scalar: Scalar) -> Function:
     return step
 
 
-BARRIER_OPERANDS = 4
-BARRIER_COUNT_WORD = len(Header) + 3
-
-
 def _barrier() -> Function:
-    """Operands: the address of the group's count of arrivals, the size of the group, and two words that start as 0.
-
-    The first of those holds the count that this device waits for, and the second may be its group's count.
-    """
     step = Step()
-    count, size, awaited_address = word(step.operands, 0, POINTER), word(step.operands, 1), step.operands.offset(2, I64)
-    known = step.load(awaited_address, I64)
+    record = step.operands.offset(-len(Header), I64)
+    count, size = word(record, Barrier.COUNT_ADDRESS, POINTER), word(record, Barrier.SIZE)
+    known = step.load(record.offset(Barrier.AWAITED, I64), I64)
     [awaited] = step.branch(known > 0, lambda: [known], lambda: [(_add(count, 1) + size - 1) / size * size])
     is_open = _read(count) >= awaited
-    step.store(is_open.select(0, awaited), awaited_address)
-    _go_to(step, is_open.select(size.like(len(Header) + BARRIER_OPERANDS), 0))
+    step.store(is_open.select(0, awaited), record.offset(Barrier.AWAITED, I64))
+    _go_to(step, is_open.select(size.like(len(Header) + len(Barrier)), 0))
     return step
 
 
-WORK, BARRIER, CHOOSE_BY_FLAG, CHOOSE_BY_INDEX = (
-    "shardpass.work",
-    "shardpass.barrier",
-    "shardpass.flag",
-    "shardpass.index",
-)
+WORK, BARRIER = "shardpass.work", "shardpass.barrier"
+CHOOSE_BY_FLAG, CHOOSE_BY_INDEX = "shardpass.flag", "shardpass.index"
 ROUTINES: dict[str, Callable[[], Function]] = {
     WORK: _work,
     BARRIER: _barrier,

@@ -1,16 +1,21 @@
 """Runs a table on the calling thread, with the help of a thread for each other core."""
 
+import contextlib
 import ctypes
 import functools
 import os
 import queue
 import threading
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .scheduler import STATE_WORDS, Header, State
+from .scheduler import BARRIER, STATE_WORDS, WORK, Barrier, Header, State
 from .table import Integers
+
+if TYPE_CHECKING:
+    from .llvm import Code
 
 _Work = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 7)  # ctypes releases the GIL for the call
 
@@ -33,11 +38,11 @@ class _Helpers:
 
     def offer(self, tasks: Sequence[Callable[[], object]], threads: int) -> None:
         """Starts helpers until there are `threads`. The caller must be able to do the tasks' work itself."""
-        with self._lock:
+        with self._lock, contextlib.suppress(RuntimeError):  # for a process that may start no more threads
             while self._count < threads:
                 threading.Thread(target=self._serve, name="shardpass-cpu", daemon=True).start()
                 self._count += 1
-        for task in tasks:
+        for task in tasks[: self._count]:
             self._tasks.put(task)
 
     def _serve(self) -> None:
@@ -52,37 +57,56 @@ os.register_at_fork(after_in_child=HELPERS.forget)  # a child inherits no thread
 class _Run:
     """What a thread needs in order to join a run. While one may still be inside, it keeps that alive."""
 
-    def __init__(self, work: int, table: Integers, positions: Sequence[int], code: object, memory: object) -> None:
-        devices, length = table.shape
-        self.state = np.zeros((devices + 1, STATE_WORDS), np.int64)
-        records = np.arange(devices) * length + positions
+    def __init__(self, code: "Code", table: Integers, positions: Sequence[int], memory: object) -> None:
+        self.memory, self._code, self._table = memory, code, table
+        self._state = np.zeros((len(table) + 1, STATE_WORDS), np.int64)
+        records = np.arange(len(table)) * table.shape[1] + positions
         chunks = table.take(records + Header.CHUNKS)
-        self.state[1:, State.TICKET] = records << 32 | chunks
-        self.state[0, State.RUNNING] = np.count_nonzero(chunks)
-        self.memory, self._held = memory, (code, table)
-        self._work, self._arguments = _Work(work), (self.state.ctypes.data, table.ctypes.data, devices)
+        self._state[1:, State.TICKET] = records << 32 | chunks
+        self._state[0, State.RUNNING] = np.count_nonzero(chunks)
 
     def join(self, thread: int, threads: int, scratch: int, budget: int) -> None:
-        devices = self._arguments[2]
+        devices, work = len(self._table), _Work(self._code.addresses[WORK])
         first, stop = thread * devices // threads, (thread + 1) * devices // threads
-        self._work(*self._arguments, first, max(stop - first, 1), scratch, budget)
+        work(self._state.ctypes.data, self._table.ctypes.data, devices, first, max(stop - first, 1), scratch, budget)
+
+    def stop(self) -> None:
+        """Each thread leaves after its chunk."""
+        self._state[0, State.RUNNING] = 0
+
+    def records(self) -> Integers:
+        """Where each device is, in the flattened table."""
+        return self._state[1:, State.TICKET] >> 32
+
+    def can_go_on(self) -> bool:
+        """False once each device has halted, or waits at a barrier that none of the others will reach."""
+        if self._state[0, State.RUNNING] <= 0:
+            return False
+        words, records = self._table.reshape(-1), self.records()
+        running = records[words[records + Header.CHUNKS] > 0]
+        if (words[running + Header.FUNCTION] != self._code.addresses[BARRIER]).any():
+            return True
+        # Counts only grow, and are read last, so those that are too low were all too low at one moment.
+        awaited = words[running + Barrier.AWAITED]
+        counts = words[(words[running + Barrier.COUNT_ADDRESS] - words.ctypes.data) // words.itemsize]
+        return bool((counts >= awaited).any())
 
 
-def run_until_halted(
-    work: int, table: Integers, positions: Sequence[int], scratches: Sequence[int], code: object, memory: object
+def run_devices(
+    code: "Code", table: Integers, positions: Sequence[int], scratches: Sequence[int], memory: object
 ) -> list[int]:
-    """Runs each device from its position in the table, on a thread for each scratch area. Gives where each halted.
+    """Runs each device from its position in the table, on a thread for each scratch area. Gives where each ended.
 
-    `code` and `memory` own what the table points to.
+    `memory` owns what the table points to.
     """
-    run, threads = _Run(work, table, positions, code, memory), len(scratches)
+    run, threads = _Run(code, table, positions, memory), len(scratches)
     try:
         joins = [functools.partial(run.join, at, threads, scratches[at], _HELPER_CYCLES) for at in range(1, threads)]
         HELPERS.offer(joins, len(joins))
-        while run.state[0, State.RUNNING] > 0:
+        run.join(0, threads, scratches[0], _CALLER_CYCLES)
+        while run.can_go_on():
             run.join(0, threads, scratches[0], _CALLER_CYCLES)
-    except BaseException:
-        run.state[0, State.RUNNING] = 0  # each helper leaves after its chunk, and the last lets go of the memory
-        raise
+    finally:
+        run.stop()  # after an exception, the last helper to leave lets go of the memory
     run.memory = None  # a late helper will find nothing to do, so it should not keep the memory from its pool
-    return ((run.state[1:, State.TICKET] >> 32) % table.shape[1]).tolist()
+    return (run.records() % table.shape[1]).tolist()
