@@ -14,10 +14,10 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from shardpass.text import verify
 from shardpass.text.errors import Error
 from shardpass.text.fast import paused_garbage_collector
 from shardpass.text.parser import new_context
+from shardpass.text.verifier import verify, was_verified
 from shardpass_dialects.spelling import did_you_mean
 
 Passes = str | ModulePass | Iterable[str | ModulePass]
@@ -111,7 +111,7 @@ def _verify_after(module: ModuleOp, passes: list[ModulePass]) -> None:
         verify(module)
     except Error as error:
         names = ", ".join(f"'{found.name}'" for found in passes)
-        raise Error(f"{error}\nnote: the module was valid before {names}") from None
+        raise Error(f"{error}\nnote: found after running {names}") from None
 
 
 def run_passes(
@@ -130,7 +130,7 @@ def run_passes(
 
 
 def apply(module: ModuleOp, passes: Passes, *, verify_each: bool = False, after_each: AfterEach | None = None) -> None:
-    """Runs passes on `module` in place. It is verified before the first and after the last.
+    """Runs passes on `module` in place. It is verified after the last, and before the first unless `parse` did that.
 
     Args:
         passes: A pipeline such as `"a,b{option=value}"`, a pass object, or a list of either.
@@ -141,6 +141,7 @@ def apply(module: ModuleOp, passes: Passes, *, verify_each: bool = False, after_
         raise Error(f"error: passes run on what shardpass.parse returns, not on a {type(module).__name__}")
     found = passes_in(passes)
     with paused_garbage_collector():
-        verify(module)
+        if not was_verified(module):
+            verify(module)
         run_passes(module, found, verify_each=verify_each, after_each=after_each)
         _verify_after(module, found)

@@ -2,10 +2,14 @@
 
 import contextlib
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+
+type_of: Callable[[SSAValue], Attribute] = operator.attrgetter("_type")
+operands_of: Callable[[Operation], tuple[SSAValue, ...]] = operator.attrgetter("_operands")
 
 
 @contextlib.contextmanager
@@ -25,18 +29,8 @@ def form_of(op: Operation) -> tuple[object, ...]:
 
     Whoever keeps such a key must keep the form too, or the `id`s could be given to other objects.
     """
-    return (
-        type(op),
-        *[operand._type for operand in op._operands],
-        None,
-        *[result._type for result in op.results],
-        *op.properties,
-        *op.properties.values(),
-    )
-
-
-def operands_of(op: Operation) -> tuple[SSAValue, ...]:
-    return op._operands
+    properties = op.properties
+    return type(op), *map(type_of, op._operands), None, *map(type_of, op.results), *properties, *properties.values()
 
 
 def ops_of(block: Block) -> list[Operation]:

@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
 from shardpass.text.functions import VISIBILITIES
+from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.operation import Scope
 from shardpass_dialects.rules import require, require_count, require_types
 from shardpass_dialects.sdy.attached import check_signature
@@ -46,7 +47,10 @@ def _check_function(op: FuncOp, scope: Scope) -> None:
         require(visibility != "public", "must have a body, or be private")
         return
     require_types("the body's arguments", op.body.block.args, inputs)
-    require(isinstance(op.body.block.last_op, ReturnOp), "its body must end in a return")
+    end = op.body.block.last_op
+    require(isinstance(end, ReturnOp | hlo.ReturnOp), "its body must end in a return")
+    if isinstance(end, hlo.ReturnOp):  # as in the comparators that JAX hands to custom calls
+        require_types("the values that it returns", end.operands, outputs)
 
 
 def _check_call(op: CallOp, scope: Scope) -> None:

@@ -44,6 +44,12 @@ class _Model(NamedTuple):
     """From the start of the line to the op's name, less the length of the result's name."""
     written_location: Attribute | str | None
     """A `loc(...)` that is part of the form."""
+    is_valid_anywhere: bool
+    """Whether a copy is as valid as the op itself, wherever it stands."""
+
+
+def _is_valid_anywhere(op: Operation) -> bool:
+    return isinstance(op, Op) and type(op).check_in is Op.check_in and bool(op.results) and not op.attributes
 
 
 class LineCache:
@@ -51,6 +57,8 @@ class LineCache:
         """`values` is the parser's table of the names in scope."""
         self._source, self._values = source, values
         self._models: dict[tuple[str, ...], _Model] = {}
+        self.valid_copies: set[int] = set()
+        """The `id`s of the ops that need no verifying, because their models get it."""
 
     def line_at(self, start: int) -> Line | None:
         """The rest of the line, unless it is too long to be worth keeping or may not be a whole op."""
@@ -80,7 +88,8 @@ class LineCache:
             assert isinstance(at, TextLocation)
             slots = [(name.index, value.type) for name, value in zip(operands, op.operands, strict=True)]
             offset = at.offset - line.start - len("".join(result_names))
-            self._models[line.form] = _Model(op, slots, offset, None if line.location_alias else at.written)
+            written = None if line.location_alias else at.written
+            self._models[line.form] = _Model(op, slots, offset, written, _is_valid_anywhere(op))
 
     def repeat(self, line: Line) -> Operation | None:
         """The line's op, with its results defined.
@@ -95,12 +104,14 @@ class LineCache:
             return None
         for name, (index, type_) in zip(line.names[bool(result_name) :], model.operands, strict=True):
             group = values.get(name, ())
-            if index >= len(group) or group[index].type is not type_:
+            if index >= len(group) or fast.type_of(operand := group[index]) is not type_:
                 return None
-            operands.append(group[index])
+            operands.append(operand)
         offset = line.start + len(result_name) + model.name_offset
         location = TextLocation(self._source, offset, line.location_alias or model.written_location)
         op = fast.copy_of(model.op, operands, location)
         if result_name:
             values[result_name] = tuple(op.results)
+        if model.is_valid_anywhere:
+            self.valid_copies.add(id(op))
         return op

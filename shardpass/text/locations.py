@@ -17,6 +17,8 @@ _RESULT_GROUP = re.compile(r"(%[\w$.-]+)(?:\s*:\s*(\d+))?")
 class _Extension:
     """Lets a class extend one of xDSL's locations, which are final. xDSL accepts no others inside its own."""
 
+    __setattr__ = object.__setattr__  # quicker than that of a frozen dataclass
+
     def __init_subclass__(cls) -> None:
         pass
 
@@ -25,12 +27,9 @@ class TextLocation(_Extension, FileLineColLoc):
     """A place in the parsed text. Every op has one, so it is cheap to make and finds its line only when asked."""
 
     def __init__(self, source: Source, offset: int, written: Attribute | str | None = None) -> None:
-        vars(self).update(source=source, offset=offset, written=written)
-
-    source: Source
-    offset: int
-    written: Attribute | str | None
-    """The `loc(...)` at that place, or the alias for it."""
+        self.source, self.offset = source, offset
+        self.written = written
+        """The `loc(...)` at that place, or the alias for it."""
 
     @property
     def origin(self) -> Attribute | None:

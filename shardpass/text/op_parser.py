@@ -38,7 +38,7 @@ class OpParser(AttributeParser):
     def __init__(self, context: Context, source: Source, allow_unregistered: bool) -> None:
         super().__init__(context, source)
         self._allow_unregistered = allow_unregistered
-        self._lines = LineCache(source, self.ssa_values)
+        self.lines = LineCache(source, self.ssa_values)
         self.used_locations: dict[str, int] = {}
         """Where each `#loc` alias is first used."""
         self._resolved: list[UnresolvedOperand] = []
@@ -116,8 +116,8 @@ class OpParser(AttributeParser):
         """Reads up to the closing brace and past it. Tokens are made only for lines of a new form."""
         position = self.pos
         while True:
-            line = self._lines.line_at(position)
-            if line and (op := self._lines.repeat(line)):
+            line = self.lines.line_at(position)
+            if line and (op := self.lines.repeat(line)):
                 if line.location_alias:
                     self.used_locations.setdefault(line.location_alias, line.end - len(line.location_alias) - 1)
                 position = line.next_start
@@ -133,7 +133,7 @@ class OpParser(AttributeParser):
         first = len(self._resolved)
         op = self.parse_operation()
         if line:
-            self._lines.remember(line, op, self._resolved[first:], self.consumed)
+            self.lines.remember(line, op, self._resolved[first:], self.consumed)
         return op
 
     # Ops

@@ -16,16 +16,21 @@ from shardpass.text.locations import TextLocation
 from shardpass.text.op_parser import OpParser
 from shardpass.text.source import read_source
 from shardpass.text.type_parser import Alias
-from shardpass.text.verifier import verify
+from shardpass.text.verifier import verify_all_but
 from shardpass_dialects import register_dialects
 
 
-def new_context() -> Context:
+def _standard_context() -> Context:
     context = Context()
     context.load_dialect(builtin.Builtin)
     context.load_dialect(func.Func)
     register_dialects(context)
+    for name in ("stablehlo", "sdy"):
+        context.load_registered_dialect(name)
     return context
+
+
+new_context = _standard_context().clone
 
 
 def parse(
@@ -44,8 +49,9 @@ def parse(
         if dialect.name not in known.registered_dialect_names:
             known.load_dialect(dialect)
     with fast.paused_garbage_collector():
-        module = _FileParser(known, text, allow_unregistered).parse_file()
-        verify(module)
+        parser = _FileParser(known, text, allow_unregistered)
+        module = parser.parse_file()
+        verify_all_but(module, parser.lines.valid_copies)
     refuse_legacy_shardings(module, text)
     return module
 

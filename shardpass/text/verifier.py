@@ -2,14 +2,15 @@
 
 import functools
 import weakref
+from collections.abc import Container
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from shardpass.text import fast
-from shardpass.text.diagnostics import error_at
+from shardpass.text.diagnostics import Error, error_at
 from shardpass.text.function_rules import RULES
 from shardpass_dialects import sdy
 from shardpass_dialects.operation import Op, Scope
@@ -23,8 +24,20 @@ _valid_forms: weakref.WeakKeyDictionary[ModuleOp, _Forms] = weakref.WeakKeyDicti
 
 def verify(module: ModuleOp) -> None:
     """Raises `shardpass.Error` at the first op that breaks a rule."""
+    verify_all_but(module, ())
+
+
+def verify_all_but(module: ModuleOp, valid_ops: Container[int]) -> None:
+    """Of the ops whose `id`s are given, only checks that they can see their operands."""
+    forms = _valid_forms.pop(module, {})
     with fast.paused_garbage_collector():
-        _Verifier(_valid_forms.setdefault(module, {})).visit(module, Scope({}), set())
+        _Verifier(forms, valid_ops).visit(module, Scope({}), set())
+    _valid_forms[module] = forms
+
+
+def was_verified(module: ModuleOp) -> bool:
+    """Whether the module was valid when it was last verified. It may have been changed since."""
+    return module in _valid_forms
 
 
 def refuse_dynamic_shapes(module: ModuleOp) -> None:
@@ -62,60 +75,66 @@ def _region_signatures(op: Operation) -> list[object]:
 
 
 class _Verifier:
-    def __init__(self, valid_forms: _Forms) -> None:
-        self._valid_forms = valid_forms
-        self._valid_attributes: _Forms = {}
-        """Not kept for later, since they depend on the meshes."""
+    """Values and ops are tracked by `id`, since xDSL hashes them in Python."""
 
-    def visit(self, op: Operation, scope: Scope, visible: set[SSAValue]) -> None:
+    def __init__(self, valid_forms: _Forms, valid_ops: Container[int]) -> None:
+        self._valid_forms, self._valid_ops = valid_forms, valid_ops
+        self._valid_in_scope: _Forms = {}
+        """Forms along with their attributes. Not kept for later, since they depend on the meshes."""
+
+    def visit(self, op: Operation, scope: Scope, visible: set[int]) -> None:
         try:
-            if not visible.issuperset(fast.operands_of(op)):
-                raise VerifyException("uses a value that is not defined above it, or that its region cannot see")
             if isinstance(op, Op):
                 self._check_own_op(op, scope)
-            elif rule := RULES.get(type(op)):
+                if op.regions:
+                    self._visit_regions(op, scope, visible)
+                return
+            if rule := RULES.get(type(op)):
                 rule(op, scope)
-                check_attributes(op, scope)
-            if op.regions:
-                self._visit_regions(op, scope, visible)
-            if not isinstance(op, Op) and type(op) not in RULES:
+            self._visit_regions(op, scope, visible)
+            if not rule:
                 op.verify_()  # as in xDSL, another dialect's op may rely on valid ops inside it
-                check_attributes(op, scope)
+            check_attributes(op, scope)
         except VerifyException as problem:
-            name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
-            raise error_at(op, f"'{name}' op {problem}") from None
+            raise _error(op, str(problem)) from None
 
     def _check_own_op(self, op: Op, scope: Scope) -> None:
         form = fast.form_of(op)
         if op.regions or type(op) is sdy.MeshOp:
             form += (type(op.parent_op()), *_region_signatures(op))
-        key = tuple(map(id, form))
-        if key not in self._valid_forms:
-            op.verify_()
-            self._valid_forms[key] = form
+        key = tuple(map(id, (*form, scope, *op.attributes, *op.attributes.values())))
+        if key not in self._valid_in_scope:
+            if key[: len(form)] not in self._valid_forms:
+                op.verify_()
+                self._valid_forms[key[: len(form)]] = form
+            check_attributes(op, scope)
+            self._valid_in_scope[key] = scope
         op.check_in(scope)
-        if op.attributes:
-            key += (id(scope), *map(id, op.attributes), *map(id, op.attributes.values()))
-            if key not in self._valid_attributes:
-                check_attributes(op, scope)
-                self._valid_attributes[key] = scope
 
-    def _visit_regions(self, op: Operation, scope: Scope, visible: set[SSAValue]) -> None:
+    def _visit_regions(self, op: Operation, scope: Scope, visible: set[int]) -> None:
         if isinstance(op, ModuleOp):
             scope = Scope(_symbols_of(op))
         elif isinstance(op, sdy.ManualComputationOp):
             scope = Scope(scope.symbols, scope.manual_axes.union(op.manual_axes.data))
-        if isinstance(op, sdy.ComputationOp) or _has_trait(type(op), IsolatedFromAbove):
-            visible = set()
+        is_isolated = isinstance(op, sdy.ComputationOp) or _has_trait(type(op), IsolatedFromAbove)
         for region in op.regions:
             for block in region.blocks:
-                defined: list[SSAValue] = list(block.args)
-                visible.update(defined)
                 ops = fast.ops_of(block)
-                for inner in ops:
-                    if inner is not ops[-1] and _has_trait(type(inner), IsTerminator):
-                        raise error_at(inner, f"'{inner.name}' op must be the last of its block")
-                    self.visit(inner, scope, visible)
-                    visible.update(inner.results)
-                    defined += inner.results
-                visible.difference_update(defined)
+                self._visit_ops(ops, block, scope, set() if is_isolated else visible)
+                if not is_isolated:
+                    visible.difference_update(map(id, block.args), *(map(id, inner.results) for inner in ops))
+
+    def _visit_ops(self, ops: list[Operation], block: Block, scope: Scope, visible: set[int]) -> None:
+        visible.update(map(id, block.args))
+        for op in ops:
+            if not visible.issuperset(map(id, fast.operands_of(op))):
+                raise _error(op, "uses a value that is not defined above it, or that its region cannot see")
+            if id(op) not in self._valid_ops:
+                if _has_trait(type(op), IsTerminator) and op is not ops[-1]:
+                    raise _error(op, "must be the last of its block")
+                self.visit(op, scope, visible)
+            visible.update(map(id, op.results))
+
+
+def _error(op: Operation, problem: str) -> Error:
+    return error_at(op, f"'{op.op_name.data if isinstance(op, UnregisteredOp) else op.name}' op {problem}")

@@ -72,5 +72,5 @@ def test_mistake(text, message):
 def test_a_pass_that_breaks_the_module_is_named(verify_each, blamed, monkeypatch):
     monkeypatch.delenv("SHARDPASS_VERIFY_EACH", raising=False)
     module = shardpass.parse("func.func @f() { return }")
-    with pytest.raises(shardpass.Error, match=f"(?s)must end in a return.*valid before {blamed}$"):
+    with pytest.raises(shardpass.Error, match=f"(?s)must end in a return.*after running {blamed}$"):
         shardpass.apply(module, "drop-return,tune", verify_each=verify_each)

@@ -34,7 +34,15 @@ from shardpass_dialects.sdy.collectives import (
     ShardedToUnreducedOp,
 )
 from shardpass_dialects.sdy.computations import ComputationOp, ManualComputationOp, NamedComputationOp, ReturnOp
-from shardpass_dialects.sdy.lookup import SHARDING, SHARDING_RULE, meshes_of, result_sharding, sharding_of
+from shardpass_dialects.sdy.lookup import (
+    SHARDING,
+    SHARDING_RULE,
+    inner_sharding,
+    meshes_of,
+    result_sharding,
+    sharding_of,
+    without_axes,
+)
 from shardpass_dialects.sdy.values import (
     AllToAllParam,
     AxisEdges,
@@ -92,7 +100,9 @@ __all__ = [
     "TensorSharding",
     "TensorShardingAttr",
     "TensorShardingPerValueAttr",
+    "inner_sharding",
     "meshes_of",
     "result_sharding",
     "sharding_of",
+    "without_axes",
 ]

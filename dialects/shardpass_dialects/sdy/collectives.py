@@ -24,7 +24,7 @@ from shardpass_dialects.sdy.invariants import (
     shard_count,
     spans,
 )
-from shardpass_dialects.sdy.lookup import sharding_of
+from shardpass_dialects.sdy.lookup import inner_sharding
 from shardpass_dialects.sdy.notation import spell_axes
 from shardpass_dialects.sdy.values import AxisRef, AxisRefs, DimensionSharding, Mesh, TensorSharding
 from shardpass_dialects.syntax import ATTRIBUTES, ONE_TYPE, OPERANDS, Syntax, bare, prop, usual
@@ -105,7 +105,7 @@ class CollectiveOp(CustomOp):
         require_like("the result", self.result, self.tensor)
 
     def check_in(self, scope: Scope) -> None:
-        source, target = sharding_of(self.tensor), self.out_sharding.data
+        source, target = inner_sharding(self.tensor), self.out_sharding.data
         check_sharding(target, self.result.type, scope)
         require(source or not self.NEEDS_SHARDED_OPERAND, "the operand has no sharding")
         source = source or TensorSharding(target.mesh, (DimensionSharding(),) * len(target.dims))

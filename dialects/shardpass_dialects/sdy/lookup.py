@@ -1,12 +1,15 @@
 """Finds the sharding that the IR records for a value, wherever the dialect keeps it."""
 
+from collections.abc import Collection
+
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, OpResult, SSAValue
 
 from shardpass_dialects.sdy.annotations import MeshOp
 from shardpass_dialects.sdy.attributes import TensorShardingAttr, TensorShardingPerValueAttr
-from shardpass_dialects.sdy.values import Mesh, TensorSharding
+from shardpass_dialects.sdy.computations import ManualComputationOp
+from shardpass_dialects.sdy.values import AxisRefs, Mesh, TensorSharding
 
 SHARDING = "sdy.sharding"
 SHARDING_RULE = "sdy.sharding_rule"
@@ -45,3 +48,20 @@ def sharding_of(value: SSAValue) -> TensorSharding | None:
     if owner.name == "stablehlo.while":  # the loop's state has one sharding, kept on the results
         return sharding_of(owner.results[value.index])
     return _at(owner.properties.get("in_shardings"), value.index)
+
+
+def without_axes(sharding: TensorSharding, names: Collection[str]) -> TensorSharding:
+    def rest(axes: AxisRefs) -> AxisRefs:
+        return tuple(axis for axis in axes if axis.name not in names)
+
+    dims = (dim._replace(axes=rest(dim.axes)) for dim in sharding.dims)
+    valid = tuple(dim._replace(priority=None) if dim.is_closed and not dim.axes else dim for dim in dims)
+    return TensorSharding(sharding.mesh, valid, rest(sharding.replicated), rest(sharding.unreduced))
+
+
+def inner_sharding(value: SSAValue) -> TensorSharding | None:
+    """The sharding of `value` as its users see it: a manual computation's body does not see the manual axes."""
+    sharding = sharding_of(value)
+    if sharding and type(value) is BlockArgument and isinstance(owner := value.block.parent_op(), ManualComputationOp):
+        return without_axes(sharding, owner.manual_axes.data)
+    return sharding

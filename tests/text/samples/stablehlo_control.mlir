@@ -24,6 +24,9 @@ module {
     %6 = call @same(%arg0) : (tensor<f32>) -> tensor<f32>
     return
   }
+  func.func private @comparator(%arg0: tensor<i1>) -> tensor<i1> {
+    stablehlo.return %arg0 : tensor<i1>
+  }
   func.func @opaque(%arg0: tensor<f32>, %arg1: tensor<2x3xf32>, %arg2: tensor<1xi64>, %arg3: tensor<2xui64>) {
     %0 = stablehlo.custom_call @"my-kernel"(%arg1) {api_version = 4 : i32, backend_config = {k = "v"}, has_side_effect = true, operand_layouts = [dense<[1, 0]> : tensor<2xindex>], output_operand_aliases = [#stablehlo.output_operand_alias<output_tuple_indices = [], operand_index = 0, operand_tuple_indices = []>], result_layouts = [dense<[0, 1]> : tensor<2xindex>]} : (tensor<2x3xf32>) -> tensor<2x3xf32>
     %1 = stablehlo.rng %arg0, %arg0, %arg2, distribution = NORMAL : (tensor<f32>, tensor<f32>, tensor<1xi64>) -> tensor<5xf32>
