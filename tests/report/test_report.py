@@ -81,7 +81,7 @@ def test_repeats_are_grouped_and_a_function_counts_once_a_call():
     report = explain(sharded_on_x(calls) + flip)
     assert [(len(group.members), group.bytes) for group in report.groups] == [(2, 32)]
     assert report.value("@flip:%0").sharding == '[{"x"}]'
-    with pytest.raises(shardpass.Error, match="no tensor .* is named %0; try @flip:%0"):
+    with pytest.raises(shardpass.Error, match=r"no tensor .* is named %0; try @flip:%0"):
         report.value("%0")
 
 

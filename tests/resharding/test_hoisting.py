@@ -9,7 +9,8 @@ func.func public @main(%x: tensor<8xi32>, %w: tensor<8xi32>) -> tensor<8xi32> {
   %0 = sdy.manual_computation(%x, %w) in_shardings=[<@mesh, [{"x"}]>, <@mesh, [{"x"}]>] out_shardings=[<@mesh, [{"x"}]>]
       manual_axes={"x"} (%first: tensor<2xi32>, %weight: tensor<2xi32>) {
     %zero = stablehlo.constant dense<0> : tensor<i32>
-    %1:3 = stablehlo.while(%i = %zero, %y = %first, %carried = %weight) : tensor<i32>, tensor<2xi32>, tensor<2xi32> cond {
+    %1:3 = stablehlo.while(%i = %zero, %y = %first, %carried = %weight)
+        : tensor<i32>, tensor<2xi32>, tensor<2xi32> cond {
       %three = stablehlo.constant dense<3> : tensor<i32>
       %go = stablehlo.compare LT, %i, %three : (tensor<i32>, tensor<i32>) -> tensor<i1>
       stablehlo.return %go : tensor<i1>
