@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from shardpass.rewriting.editing import erase
+from shardpass.rewriting.cleanup import remove_dead_code
+from shardpass.rewriting.editing import erase, ops_in
 from shardpass_dialects import sdy
 from shardpass_dialects.memo import by_identity
 from shardpass_dialects.sdy import SHARDING, DimensionSharding, TensorSharding
@@ -122,6 +123,16 @@ def map_shardings(ops: Sequence[Operation], change: Callable[[TensorSharding], T
             op.attributes[SHARDING] = changed(op.attributes[SHARDING])
         if type(op) is FuncOp or _sharding_property(type(op)):
             op.properties = {name: changed(attribute) for name, attribute in op.properties.items()}
+
+
+def live_ops(module: ModuleOp, keep: tuple[type[Operation], ...] = ()) -> list[Operation]:
+    """The module's ops, once the dead ones are gone. Exports seldom have any."""
+    ops = ops_in(module)
+    unused = {op for op in ops for result in op.results if result.first_use is None}
+    if any(all(result.first_use is None for result in op.results) for op in unused):
+        remove_dead_code(module, keep)
+        return ops_in(module)
+    return ops
 
 
 def insert_after(value: SSAValue, op: Operation) -> None:

@@ -5,6 +5,7 @@ copied until two calls turn out to need different shardings.
 """
 
 import functools
+from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -13,12 +14,13 @@ from xdsl.traits import IsTerminator
 
 from shardpass.propagation.attributes import closed, rank_of, unsharded
 from shardpass.propagation.calls import entry_functions
+from shardpass.propagation.constants import SOURCES
 from shardpass.propagation.data_flow import EDGES, Edge, owner_of
 from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node, Role
 from shardpass.propagation.groups import group_numbers, says_something
 from shardpass.propagation.manual import inner_sharding
 from shardpass.propagation.schedule import is_elementwise, schedule_of
-from shardpass.rewriting.editing import blocks_in, ops_in, returned_by
+from shardpass.rewriting.editing import blocks_in, returned_by
 from shardpass.rewriting.inlining import callee_name, functions_of
 from shardpass.sharding.rules import Purpose, name_of, rule_for
 from shardpass.text.diagnostics import warn
@@ -90,15 +92,15 @@ class _Builder:
         for op in ops_of(block):
             for result in op.results:
                 self._define(result, instance)
+            if type(op) in SOURCES:
+                continue
             if (rule := rule_for(op, self._purpose)) is None:
                 self._add_op_without_rule(op, instance)
             elif _ties_tensors(rule):
-                tied = [tensors[value] for value in (*operands_of(op), *op.results)]
+                tied = [tensors[value] for value in operands_of(op) + op.results]
                 self.graph.nodes.append(Node(op, tied, rule, schedule_of(op), is_elementwise(op)))
 
     def _add_op_without_rule(self, op: Operation, instance: Instance) -> None:
-        if not operands_of(op) and not op.regions and not callee_name(op):
-            return
         if type(op) in EDGES:
             self._add_regions(op, EDGES[type(op)](op), instance)
         elif (callee := self._functions.get(callee_name(op) or "")) and callee.body.blocks:
@@ -167,8 +169,7 @@ class _Builder:
         self.graph.nodes[index] = edge._replace(rule=_identity(len(edge.rule.factor_sizes), len(edge.tensors) - 1))
 
 
-def build_graph(module: ModuleOp, purpose: Purpose, share_callees: bool) -> Graph:
-    ops = ops_in(module)
+def build_graph(module: ModuleOp, ops: Sequence[Operation], purpose: Purpose, share_callees: bool) -> Graph:
     builder = _Builder(module, group_numbers(ops), purpose, share_callees)
     for function in entry_functions(module, ops):
         builder.add_entry(function)

@@ -1,5 +1,6 @@
 """What propagation needs to know about the call graph."""
 
+import itertools
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
@@ -7,7 +8,6 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation
 
 from shardpass.propagation.attributes import set_result_shardings
-from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import callee_name, functions_of, is_public
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import sdy
@@ -25,17 +25,18 @@ def entry_functions(module: ModuleOp, ops: Sequence[Operation]) -> list[FuncOp]:
     return [function for function in defined if is_public(function) or function.sym_name.data not in called]
 
 
-def check_calls(module: ModuleOp) -> None:
+def check_calls(module: ModuleOp, ops: Sequence[Operation]) -> None:
     """Refuses a call graph that could not be expanded, one body for each call."""
     functions = functions_of(module)
+    starts = [position for position, op in enumerate(ops) if type(op) is FuncOp]
+    bodies = {ops[start]: ops[start:end] for start, end in itertools.pairwise([*starts, len(ops)])}
     expansions: dict[FuncOp, tuple[int, int]] = {}
 
     def expansion(function: FuncOp, callers: tuple[FuncOp, ...]) -> tuple[int, int]:
         """The number of ops, and the depth of calls."""
         if function not in expansions:
-            ops, chain = ops_in(function), (*callers, function)
-            size, depth = len(ops), 0
-            for op in ops:
+            size, depth, chain = len(bodies[function]), 0, (*callers, function)
+            for op in bodies[function]:
                 if type(op) not in _CALLS or (callee := functions.get(callee_name(op) or "")) is None:
                     continue
                 if callee in chain:

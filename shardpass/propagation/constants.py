@@ -13,14 +13,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from shardpass.propagation.attributes import rank_of, recast
 from shardpass.propagation.schedule import is_elementwise
 from shardpass.rewriting.cleanup import form_of
-from shardpass.rewriting.editing import copy_op, erase, ops_in
+from shardpass.rewriting.editing import copy_op, erase
 from shardpass.rewriting.inlining import functions_of
 from shardpass.text.fast import operands_of, rename_operands
 from shardpass_dialects import chlo, sdy
 from shardpass_dialects import stablehlo as hlo
 
-_SOURCES = {hlo.ConstantOp, sdy.ConstantOp, chlo.ConstantOp, hlo.IotaOp}
-_CHEAP = _SOURCES | {hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp, sdy.ReshardOp}
+SOURCES = {hlo.ConstantOp, sdy.ConstantOp, chlo.ConstantOp, hlo.IotaOp}
+_CHEAP = SOURCES | {hlo.BroadcastInDimOp, hlo.ReshapeOp, hlo.SliceOp, sdy.ReshardOp}
 _MAX_DEPTH = 200
 """Longer chains are ordinary values; else a chain that is used at each link would grow quadratically."""
 
@@ -42,7 +42,9 @@ def _copyable_ops(module: ModuleOp, ops: Sequence[Operation]) -> Iterator[Operat
     for op in ops:
         operands = operands_of(op)
         if not operands or operands[0] in depths:
-            depth = max([depths.get(operand, _MAX_DEPTH) for operand in operands]) if operands else 0
+            depth = 0
+            for operand in operands:
+                depth = max(depth, depths.get(operand, _MAX_DEPTH))
             if depth < _MAX_DEPTH and is_cheap(op):
                 for result in op.results:
                     depths[result] = depth + 1 if operands and rank_of(result) else 0
@@ -100,11 +102,11 @@ def split_constants(module: ModuleOp, ops: Sequence[Operation]) -> None:
         user.operands = operands
 
 
-def merge_constants(module: ModuleOp) -> None:
+def merge_constants(module: ModuleOp, ops: Sequence[Operation]) -> None:
     """Merges the copies that ended with one sharding. Literals become `sdy.constant`, which MLIR will not fold."""
     first: dict[Hashable, Operation] = {}
     renamed: dict[SSAValue, SSAValue] = {}
-    for op in list(_copyable_ops(module, ops_in(module))):
+    for op in list(_copyable_ops(module, ops)):
         operands = [id(renamed.get(operand, operand)) for operand in operands_of(op)]
         key = (form_of(op), id(op.parent), *operands)
         if (kept := first.setdefault(key, op)) is not op:

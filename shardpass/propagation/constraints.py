@@ -1,6 +1,6 @@
 """Makes a closed sharding constraint bind the value that it constrains, and not only its own result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from xdsl.dialects.builtin import ModuleOp
@@ -10,7 +10,6 @@ from xdsl.ir import Operation, SSAValue
 from shardpass.propagation.attributes import annotating, defining_op, insert_after, redirect_uses, set_shardings
 from shardpass.propagation.calls import entry_functions
 from shardpass.propagation.data_flow import EDGES
-from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import callee_name
 from shardpass_dialects import sdy
 from shardpass_dialects.sdy import ShardingConstraintOp, TensorSharding
@@ -46,8 +45,7 @@ def _is_on_edge(value: SSAValue, entries: list[FuncOp]) -> bool:
     return type(op) in EDGES or callee_name(op) is not None or (isinstance(op, FuncOp) and op not in entries)
 
 
-def apply_constraints(module: ModuleOp) -> None:
-    ops = ops_in(module)
+def apply_constraints(module: ModuleOp, ops: Sequence[Operation]) -> None:
     entries = entry_functions(module, ops)
     positions = {op: position for position, op in enumerate(ops)}
     applied: dict[SSAValue, TensorSharding] = {}

@@ -6,13 +6,20 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from shardpass.propagation.attributes import closed, map_shardings, recast, set_shardings, set_signature_shardings
+from shardpass.propagation.attributes import (
+    closed,
+    live_ops,
+    map_shardings,
+    recast,
+    set_shardings,
+    set_signature_shardings,
+)
 from shardpass.propagation.calls import entry_functions
 from shardpass.propagation.constants import merge_constants
 from shardpass.propagation.data_flow import sink_edge_ops
+from shardpass.propagation.settling import settle
 from shardpass.propagation.state import spelled, state_of
 from shardpass.propagation.step import whole_axes
-from shardpass.rewriting.cleanup import remove_dead_code
 from shardpass.rewriting.editing import erase, ops_in, returned_by
 from shardpass.sharding.projection import split_dividing
 from shardpass_dialects import sdy
@@ -53,7 +60,7 @@ def _even_boundary(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh]) -> N
     set_shardings({value: _even(sharding, outside[value], meshes, is_entry=False) for value, sharding in shardings})
 
 
-def export_module(module: ModuleOp) -> None:
+def export_module(module: ModuleOp, settles: bool) -> None:
     ops, meshes = ops_in(module), sdy.meshes_of(module)
     sink_edge_ops(ops)
     for function in entry_functions(module, ops):
@@ -66,5 +73,7 @@ def export_module(module: ModuleOp) -> None:
             recast(op, sdy.ReshardOp)
         elif type(op) is sdy.ManualComputationOp:
             _even_boundary(op, meshes)
-    remove_dead_code(module)
-    merge_constants(module)
+    ops = live_ops(module)
+    if settles:
+        settle(module, ops)
+    merge_constants(module, ops)

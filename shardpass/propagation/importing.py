@@ -49,7 +49,7 @@ def import_module(module: ModuleOp) -> None:
     ops = ops_in(module)
     if sink_edge_ops(ops):
         ops = ops_in(module)
-    check_calls(module)
+    check_calls(module, ops)
     _simplify_meshes(module, ops)
     annotate_calls(module, ops)
     split_constants(module, ops)
@@ -57,4 +57,4 @@ def import_module(module: ModuleOp) -> None:
     for op in ops:
         if type(op) is sdy.ManualComputationOp:
             reserve_manual_axes(op, meshes)
-    apply_constraints(module)
+    apply_constraints(module, ops)

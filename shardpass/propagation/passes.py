@@ -12,7 +12,6 @@ from shardpass.propagation.exporting import export_module
 from shardpass.propagation.importing import import_module
 from shardpass.propagation.pipeline import PINNED as PINNED
 from shardpass.propagation.pipeline import populate_rules, propagate, run_pipeline
-from shardpass.propagation.settling import settle
 from shardpass.propagation.solver import Strategy
 from shardpass.rewriting.editing import ops_in
 
@@ -119,8 +118,7 @@ class ExportPipeline(ModulePass):
     name = "sdy-export-pipeline"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        export_module(op)
-        settle(op)
+        export_module(op, settles=True)
 
 
 @dataclass(frozen=True)

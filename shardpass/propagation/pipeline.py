@@ -2,6 +2,7 @@
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
+from shardpass.propagation.attributes import live_ops
 from shardpass.propagation.building import build_graph
 from shardpass.propagation.calls import annotate_calls, check_calls
 from shardpass.propagation.commit import commit
@@ -9,9 +10,7 @@ from shardpass.propagation.data_flow import add_edge_ops, sink_edge_ops
 from shardpass.propagation.exporting import export_module
 from shardpass.propagation.importing import import_module
 from shardpass.propagation.provenance import Provenance
-from shardpass.propagation.settling import settle
 from shardpass.propagation.solver import Solver, Strategy
-from shardpass.rewriting.cleanup import remove_dead_code
 from shardpass.rewriting.editing import ops_in
 from shardpass.sharding.rules import Purpose, rule_for
 from shardpass_dialects import sdy
@@ -31,8 +30,8 @@ def populate_rules(module: ModuleOp, is_conservative: bool) -> None:
 
 
 def _solve(module: ModuleOp, strategy: Strategy, share_callees: bool, provenance: Provenance | None) -> None:
-    remove_dead_code(module, keep=(sdy.ShardingConstraintOp,))
-    graph = build_graph(module, _purpose(strategy.is_conservative), share_callees)
+    ops = live_ops(module, keep=(sdy.ShardingConstraintOp,))
+    graph = build_graph(module, ops, _purpose(strategy.is_conservative), share_callees)
     if provenance:
         provenance.start(graph)
     solver = Solver(graph, strategy, provenance.observe if provenance else None)
@@ -46,7 +45,7 @@ def propagate(module: ModuleOp, strategy: Strategy) -> None:
     """With no import or export: extends the module's open shardings, and gives open ones to values that had none."""
     ops = ops_in(module)
     had_edge_ops = sink_edge_ops(ops)
-    check_calls(module)
+    check_calls(module, ops)
     annotate_calls(module, ops)
     _solve(module, strategy, share_callees=False, provenance=None)
     if had_edge_ops:
@@ -69,6 +68,4 @@ def run_pipeline(
     import_module(module)
     strategy = Strategy(is_conservative, aggression=(True,), has_op_priorities=True, has_user_priorities=True)
     _solve(module, strategy, share_callees, provenance)
-    export_module(module)
-    if not for_partitioning:
-        settle(module)
+    export_module(module, settles=not for_partitioning)

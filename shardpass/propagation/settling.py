@@ -4,6 +4,7 @@ They change what shardings some results have, so they are part of Shardy's answe
 makes these choices by its cost model.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
@@ -13,7 +14,6 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.propagation.attributes import annotating, interpose, set_result_shardings, unsharded
 from shardpass.propagation.manual import inner_sharding
-from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import functions_of
 from shardpass.sharding.axes import is_strict_prefix, joined, prefix_clear_of
 from shardpass.sharding.layout import Axes, Layout, layout_of, shard_count, sharding_for
@@ -89,11 +89,9 @@ def _before_barriers(value: SSAValue) -> SSAValue:
     return value
 
 
-def _on_factors(
-    sharding: TensorSharding | None, mapping: TensorMapping, rule: OpShardingRule, meshes: _Meshes
-) -> _Factors:
-    dims = layout_of(sharding, meshes).dims if sharding else ((),) * len(mapping)
-    return project(dims, mapping, rule.factor_sizes).axes
+@functools.cache
+def _on_factors(layout: Layout | None, mapping: TensorMapping, factor_sizes: tuple[int, ...]) -> _Factors:
+    return project(layout.dims if layout else ((),) * len(mapping), mapping, factor_sizes).axes
 
 
 def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
@@ -103,13 +101,13 @@ def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
     if rule is None or rule.is_custom or is_agreed:
         return
     shardings = [*(inner_sharding(_before_barriers(operand)) for operand in op.operands), wanted]
-    used = {s.mesh: mesh for s in dict.fromkeys(shardings) if s and (mesh := layout_of(s, meshes).mesh) != Mesh()}
+    layouts = {sharding: layout_of(sharding, meshes) for sharding in dict.fromkeys(shardings) if sharding}
+    used = {sharding.mesh: layout.mesh for sharding, layout in layouts.items() if layout.mesh != Mesh()}
     if len({mesh.axes for mesh in used.values()}) != 1:
         return
     name, mesh = next(iter(used.items()))
-    pairs = list(zip(shardings, rule.operands + rule.results, strict=True))
-    distinct = {pair: _on_factors(*pair, rule, meshes) for pair in dict.fromkeys(pairs)}
-    tensors = [distinct[pair] for pair in pairs]
+    pairs = zip(shardings, rule.operands + rule.results, strict=True)
+    tensors = [_on_factors(sharding and layouts[sharding], mapping, rule.factor_sizes) for sharding, mapping in pairs]
     chosen = choose(rule, tensors, [info_of(value).size for value in (*op.operands, result)])
     if chosen is not None and chosen != tensors[-1]:
         wanted = wanted or unsharded(result, name, is_closed=True)
@@ -157,9 +155,9 @@ _CHOICES: dict[type[Operation], _Choice] = {
 }
 
 
-def settle(module: ModuleOp) -> None:
+def settle(module: ModuleOp, ops: Sequence[Operation]) -> None:
     meshes, functions = sdy.meshes_of(module), functions_of(module)
-    for op in ops_in(module):
+    for op in ops:
         if choose := _CHOICES.get(type(op)):
             _settle(op, choose, meshes)
         elif type(op) is CallOp and (callee := functions[op.callee.root_reference.data]).body.blocks:

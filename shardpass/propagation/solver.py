@@ -115,10 +115,13 @@ class Solver:
         kind = (id(node.rule), id(node.schedule), node.is_elementwise, node.role is Role.OP, node.boundary)
         if kind not in self._by_kind:
             whole_axes_only = self._strategy.is_conservative and node.role is Role.OP
+            rule = node.rule
+            if node.is_elementwise:  # its sizes decide nothing, so ops of all shapes can share their steps
+                rule = rule._replace(factor_sizes=(1,) * len(rule.factor_sizes))
             sweeps = self._by_kind[kind] = []
             for round_, is_aggressive in self._sweeps:
-                directions = node.schedule.directions(node.rule, round_)
-                step = Step(node.rule, directions, is_aggressive, node.is_elementwise, whole_axes_only)
+                directions = node.schedule.directions(rule, round_)
+                step = Step(rule, directions, is_aggressive, node.is_elementwise, whole_axes_only)
                 transitions = self._by_step.setdefault((step, node.boundary), _Transitions(self, step, node.boundary))
                 sweeps.append(transitions if any(directions) else None)
         return self._by_kind[kind]
