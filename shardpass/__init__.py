@@ -3,6 +3,9 @@
 The public interface is `__all__` here and in `shardpass.passes`, `shardpass.frontend` and `shardpass.report`.
 """
 
+import importlib
+from types import ModuleType
+
 from shardpass import passes
 from shardpass.pipeline import apply
 from shardpass.runtime import cpu as _default_backend  # noqa: F401 (it loads LLVM only when it first compiles)
@@ -13,3 +16,10 @@ from shardpass.text.diagnostics import Error
 
 __version__ = "0.1.0"
 __all__ = ["Error", "Program", "apply", "compile", "parse", "passes", "register_rule", "to_text", "verify"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """These two are loaded on first use, since most programs need neither."""
+    if name not in ("frontend", "report"):
+        raise AttributeError(f"module 'shardpass' has no attribute {name!r}")
+    return importlib.import_module(f"shardpass.{name}")

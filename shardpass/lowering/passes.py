@@ -45,7 +45,7 @@ class Fuse(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         _device_count(op)
-        if any(isinstance(inner, kernel.FusionOp | kernel.ProgramOp) for inner in ops_in(op)):
+        if any(type(inner) in (kernel.FusionOp, kernel.ProgramOp) for inner in ops_in(op)):
             return
         refuse_dynamic_shapes(op)
         inline_calls(op)

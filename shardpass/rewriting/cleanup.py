@@ -7,6 +7,8 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from shardpass.rewriting.editing import blocks_in, erase, replace
+from shardpass.text.fast import operands_of, ops_of
+from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.memo import by_identity
 
 _PURE_DIALECTS = ("stablehlo.", "chlo.", "sdy.")
@@ -19,16 +21,23 @@ def is_pure(op: Operation, keep: tuple[type[Operation], ...] = ()) -> bool:
     """Whether `op` does nothing but compute its results. Calls and unknown ops are assumed to do more."""
     if not op.name.startswith(_PURE_DIALECTS) or op.name in _EFFECTFUL or type(op) in keep:
         return False
-    if isinstance(effect := op.properties.get("has_side_effect"), IntegerAttr) and effect.value.data:
+    if type(effect := op.properties.get("has_side_effect")) is IntegerAttr and effect.value.data:
         return False
     return not op.regions or all(is_pure(inner, keep) for block in blocks_in(op) for inner in block.ops)
+
+
+def _is_unused(op: Operation) -> bool:
+    for result in op.results:
+        if result.first_use is not None:
+            return False
+    return bool(op.results)
 
 
 def remove_dead_code(root: Operation, keep: tuple[type[Operation], ...] = ()) -> None:
     """The kinds of op in `keep` count as having effects."""
     for block in blocks_in(root):
-        for op in reversed(block.ops):
-            if op.results and all(result.first_use is None for result in op.results) and is_pure(op, keep):
+        for op in reversed(ops_of(block)):
+            if _is_unused(op) and is_pure(op, keep):
                 erase(op)
             elif op.regions:
                 remove_dead_code(op, keep)
@@ -39,7 +48,7 @@ _first_seen: dict[Attribute, Attribute] = {}
 
 @by_identity
 def attribute_id(attribute: Attribute) -> int:
-    """A number that equal attributes share."""
+    """A number that equal attributes share. It keeps them alive, so it is not for tensor literals."""
     return id(_first_seen.setdefault(attribute, attribute))
 
 
@@ -48,7 +57,7 @@ def form_of(op: Operation) -> Hashable:
     named = (*op.properties.items(), *op.attributes.items())
     return (
         op.name,
-        *[(name, attribute_id(attribute)) for name, attribute in named],
+        *[(name, value.data if type(value) is DenseAttr else attribute_id(value)) for name, value in named],
         *[attribute_id(result.type) for result in op.results],
     )
 
@@ -63,9 +72,9 @@ def _structure(parent: Operation, numbers: dict[SSAValue, int]) -> Hashable:
     for block in blocks_in(parent):
         lines.append(tuple(attribute_id(argument.type) for argument in block.args))
         numbers.update({argument: len(numbers) + argument.index for argument in block.args})
-        for op in block.ops:
+        for op in ops_of(block):
             nested = _structure(op, numbers) if op.regions else ()
-            lines.append((form_of(op), nested, *[numbers.get(operand, operand) for operand in op.operands]))
+            lines.append((form_of(op), nested, *[numbers.get(operand, operand) for operand in operands_of(op)]))
             for result in op.results:
                 numbers[result] = len(numbers)
     return tuple(lines)
@@ -79,12 +88,12 @@ def merge_repeated_ops(root: Operation) -> None:
 
 def _merge_in(block: Block, visible: ChainMap[Hashable, Operation]) -> None:
     known = visible if len(visible.maps) > 1 else visible.maps[0]
-    for op in block.ops:
+    for op in ops_of(block):
         if op.name in _CONTROL_FLOW:
             for inner in blocks_in(op):
                 _merge_in(inner, ChainMap() if op.name in _ISOLATED else visible.new_child())
         elif op.results and is_pure(op):
             bodies = structure_of(op) if op.regions else ()
-            first = known.setdefault((form_of(op), bodies, *map(id, op.operands)), op)
+            first = known.setdefault((form_of(op), bodies, *map(id, operands_of(op))), op)
             if first is not op:
                 replace(op, first.results)

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from shardpass.text.fast import append, copy_of, operands_of, ops_of, rename_operands
+
 
 def blocks_in(op: Operation) -> Iterator[Block]:
     """The blocks directly inside `op`."""
@@ -16,7 +18,7 @@ def ops_in(root: Operation) -> list[Operation]:
 
     def collect(parent: Operation) -> None:
         for block in blocks_in(parent):
-            for op in block.ops:
+            for op in ops_of(block):
                 found.append(op)
                 if op.regions:
                     collect(op)
@@ -40,7 +42,7 @@ def erase(op: Operation) -> None:
 def replace_uses(old: SSAValue, new: SSAValue) -> None:
     """Rewrites each user once: xDSL's own method is quadratic in the operands of a wide concatenate."""
     for user in dict.fromkeys(use.operation for use in old.uses):
-        user.operands = [new if operand is old else operand for operand in user.operands]
+        rename_operands(user, {old: new})
 
 
 def replace(op: Operation, values: Sequence[SSAValue]) -> None:
@@ -51,14 +53,18 @@ def replace(op: Operation, values: Sequence[SSAValue]) -> None:
 
 def copy_op(op: Operation, renamed: dict[SSAValue, SSAValue]) -> Operation:
     """A detached copy whose operands go through `renamed`, which also learns the new results."""
-    copy = op.create(
-        operands=[renamed.get(operand, operand) for operand in op.operands],
-        result_types=op.result_types,
-        properties=op.properties,
-        attributes=op.attributes,
-        location=op.location,
-        regions=[Region([_copy_block(block, renamed) for block in region.blocks]) for region in op.regions],
-    )
+    operands = [renamed.get(operand, operand) for operand in operands_of(op)]
+    if op.regions:
+        copy = op.create(
+            operands=operands,
+            result_types=op.result_types,
+            properties=op.properties,
+            attributes=op.attributes,
+            location=op.location,
+            regions=[Region([_copy_block(block, renamed) for block in region.blocks]) for region in op.regions],
+        )
+    else:
+        copy = copy_of(op, operands, op.location)
     renamed.update(zip(op.results, copy.results, strict=True))
     return copy
 
@@ -67,15 +73,15 @@ def _copy_block(block: Block, renamed: dict[SSAValue, SSAValue]) -> Block:
     copy = Block(arg_types=block.arg_types)
     for old, new in zip(block.args, copy.args, strict=True):
         renamed[old], new.location = new, old.location
-    for op in block.ops:
-        copy.add_op(copy_op(op, renamed))
+    for op in ops_of(block):
+        append(copy, copy_op(op, renamed))
     return copy
 
 
 def inputs_of(op: Operation) -> list[SSAValue]:
     """The operands of `op`, then the values from outside it that its regions use."""
     if not op.regions:
-        return list(op.operands)
+        return list(operands_of(op))
     nested = ops_in(op)
     inside = {block for parent in (op, *nested) for block in blocks_in(parent)} | set(nested)
     captured = (operand for inner in nested for operand in inner.operands if operand.owner not in inside)

@@ -19,9 +19,10 @@ def rewrite(root: Operation, rules_for: Callable[[Operation], Sequence[Rule]]) -
         while op is not None:
             if op.regions:
                 rewrite(op, rules_for)
-            preceding = op.prev_op
-            outcomes = (rule(Builder.before(op), op) for rule in rules_for(op))
-            values = next((values for values in outcomes if values is not None), None)
+            preceding, values = op.prev_op, None
+            for rule in rules_for(op):
+                if (values := rule(Builder.before(op), op)) is not None:
+                    break
             if values is None:
                 op = op.next_op
             else:

@@ -5,6 +5,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from shardpass.lowering.fusion.grouping import Group, Grouping
 from shardpass.lowering.nest import IN_PLACE
 from shardpass.rewriting.editing import blocks_in, copy_op, inputs_of, replace_uses
+from shardpass.text.fast import append
 from shardpass_dialects import kernel
 from shardpass_dialects import stablehlo as hlo
 
@@ -38,7 +39,8 @@ def _outline(group: Group) -> Operation:
     renamed: dict[SSAValue, SSAValue] = dict(zip(loaded, body.args, strict=False))
     copies = [copy_op(op, renamed) for op in ops]
     copies[-1].operands = [*body.args[len(loaded) :], *copies[-1].operands[len(updated) :]]
-    body.add_ops(copies)
+    for copy in copies:
+        append(body, copy)
     body.add_op(kernel.YieldOp.create(operands=[renamed[value] for value in group.outputs], location=root.location))
     types = [value.type for value in group.outputs]
     return kernel.FusionOp.create(operands=inputs, result_types=types, regions=[Region(body)], location=root.location)

@@ -9,6 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from shardpass.lowering import affine
 from shardpass.lowering.affine import Affine, Atom, Variable
 from shardpass.lowering.kernels.draft import Node, Scope
+from shardpass.text.fast import append
 from shardpass_dialects import kernel
 from shardpass_dialects.dense import Dense, DenseAttr
 from shardpass_dialects.elements import I64
@@ -54,7 +55,7 @@ class _Writer:
         self._values.update(zip((*scope.variables, *scope.arguments), block.args, strict=True))
         for node in scope.nodes:
             if node in self._needed:
-                block.add_op(self._op(node))
+                append(block, self._op(node))
         yielded = [self._values[node] for node in scope.yields]
         block.add_op(kernel.YieldOp.create(operands=yielded, location=self._location))
         return Region(block)
