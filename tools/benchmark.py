@@ -3,9 +3,10 @@
     python tools/benchmark.py [FILE...]         # by default, all of tests/programs/bench
     python tools/benchmark.py --compile FILE    # only the time from text to loaded code
 
-Each side of each program gets a fresh process and an empty cache, and is timed once its package is imported. Memory is
-the growth of the process's peak beyond that and the inputs. The last column compares our step with the least time in
-which this machine could do its multiply-adds, or read its arguments and write its results, whichever is longer.
+Each side of each program gets a fresh process and an empty cache. The clock starts once shardpass is imported, or
+once XLA has compiled a trivial function, so only our side pays for loading its code generator. Memory is the growth of
+the process's peak beyond that and the inputs. The last column compares our step with the least time in which this
+machine could do its multiply-adds, or read its arguments and write its results, whichever is longer.
 """
 
 import argparse

@@ -39,7 +39,6 @@ class Environment:
         self.copies: dict[Operation, Address] = {}  # for loads that read a copy, not their buffer
         self.line_variable: SSAValue | None = None  # accesses prefetch for its next few values
         self._body, self._operands = definition.body.block, operands
-        self._written = kernel.written_parameters(definition)
         self._values: dict[SSAValue, Value] = {}
         self._variation: dict[SSAValue, Progression | None] = {}
         self._is_conditional = False
@@ -74,9 +73,6 @@ class Environment:
 
     def device_id(self) -> Value:
         return word(self._operands, len(self._body.args))
-
-    def is_constant(self, buffer: SSAValue) -> bool:
-        return isinstance(buffer, BlockArgument) and buffer.index not in self._written
 
     def first_index(self, expr: Expr, variables: Sequence[SSAValue]) -> Value:
         """The first lane of an index that follows a progression. It is an i64, since a narrow scalar is no faster."""
@@ -122,7 +118,7 @@ class Environment:
     def load(self, op: kernel.LoadOp) -> Value:
         if op in self.copies:
             return self.copies[op].load(self.lanes)
-        address, may_move = self.address(op), self.is_constant(op.buffer) and not self._is_conditional
+        address, may_move = self.address(op), is_read_only(op.buffer) and not self._is_conditional
         self._prefetch(op, address)
         return address.load(self.lanes, self._target.has_masks, may_move)
 
@@ -136,12 +132,13 @@ class Environment:
 
     def _is_streamed(self, op: kernel.StoreOp) -> bool:
         """Whether whole, aligned vectors go to a buffer that the kernel does not read, and no near cache can hold."""
+        if bytes_of(op.buffer) < _STREAMED_BYTES:
+            return False
         width, index = self.lanes.width, self._progression(op.index.data, op.variables)
         is_whole = index is not None and index.stride == 1 and index.alignment % width == 0 and self.lanes.mask is None
         return (
             is_whole
             and width * element_of(op.buffer).bytes >= _SHORTEST_STREAMED_VECTOR
-            and bytes_of(op.buffer) >= _STREAMED_BYTES
             and all(isinstance(use.operation, kernel.StoreOp) for use in op.buffer.uses)
         )
 
@@ -158,6 +155,10 @@ class Environment:
 
     def _progression(self, expr: Expr, variables: Sequence[SSAValue]) -> Progression | None:
         return progression_of(expr, variables, self._variation, self.lanes.width)
+
+
+def is_read_only(buffer: SSAValue) -> bool:
+    return all(isinstance(use.operation, kernel.LoadOp) for use in buffer.uses)
 
 
 def bytes_of(buffer: SSAValue) -> int:

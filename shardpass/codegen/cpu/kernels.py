@@ -14,6 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from shardpass_dialects import kernel
 
 from . import tiles
+from .environment import is_read_only
 from .lanes import Address
 from .library import Library, Routine, Step
 from .matmul import write_matmul
@@ -39,7 +40,9 @@ def write_kernel(definition: kernel.FuncOp, library: Library, threads: int = 1, 
     step = Step()
     blocks = _Blocks(nest, Vectorizer(definition, step.operands, library.target), library)
     blocks.write_share(step)
-    symbol = library.add(definition.sym_name.data, step, is_worth_optimising(nest.body.block, blocks.plan, runs))
+    symbol = library.add(
+        definition.sym_name.data, step, is_worth_optimising(nest.body.block, guess_extents(nest), blocks.plan, runs)
+    )
     return Routine(symbol, blocks.plan.cycles, blocks.count)
 
 
@@ -77,8 +80,7 @@ class _Blocks:
         gathers = {
             load: stride
             for load in loads
-            if self._writer.environment.is_constant(load.buffer)
-            and (stride := self._stride(load, self.plan.position, _TILE_COLUMNS) or 0) > 1
+            if is_read_only(load.buffer) and (stride := self._stride(load, self.plan.position, _TILE_COLUMNS) or 0) > 1
         }
         for position in reversed(range(len(self._guesses))):
             side = min(self._guesses[position], self._guesses[self.plan.position])

@@ -36,12 +36,12 @@ class _Matrix(NamedTuple):
     def transposed(self) -> "_Matrix":
         return self._replace(row=self.column, column=self.row)
 
-    def plan(self, position: int, target: Target) -> Plan:
-        plan = Planner(target).plan_along(self.block, self.extents, position)
+    def plan(self, position: int, planner: Planner) -> Plan:
+        plan = planner.plan_along(self.block, self.extents, position)
         return plan if plan.lanes > 1 else plan._replace(cycles=_SCALAR_CYCLES * math.prod(self.extents))
 
-    def best_plan(self, target: Target) -> Plan:
-        return min(self.plan(self.column, target), self.plan(self.row, target), key=lambda plan: plan.cycles)
+    def best_plan(self, planner: Planner) -> Plan:
+        return min(self.plan(self.column, planner), self.plan(self.row, planner), key=lambda plan: plan.cycles)
 
 
 class _Product(NamedTuple):
@@ -54,7 +54,7 @@ class _Product(NamedTuple):
     tile: Tile
 
 
-def _choose_product(op: kernel.MatmulOp, target: Target) -> _Product:
+def _choose_product(op: kernel.MatmulOp, target: Target, planner: Planner) -> _Product:
     """Tries each tile on `lhs @ rhs` and on its transpose, counting padding and the epilogue's scattered stores."""
     batch, m, n, k = (extent for extent in op.extents.data if isinstance(extent, int))
     lhs, rhs = _Matrix(op.lhs.block, (batch, m, k)), _Matrix(op.rhs.block, (batch, k, n))
@@ -62,7 +62,7 @@ def _choose_product(op: kernel.MatmulOp, target: Target) -> _Product:
     products: list[_Product] = []
     for matrices in ((lhs, rhs, result), (rhs.transposed(), lhs.transposed(), result.transposed())):
         result = matrices[2]
-        epilogue_cycles = result.plan(result.column, target).cycles
+        epilogue_cycles = result.plan(result.column, planner).cycles
         for rows, vectors in target.tiles:
             tile = Tile(scalar, rows, vectors, target.vector_bytes // scalar.bytes)
             count = math.ceil(result.extents[result.row] / rows) * math.ceil(
@@ -77,20 +77,22 @@ def _choose_product(op: kernel.MatmulOp, target: Target) -> _Product:
 def write_matmul(
     definition: kernel.FuncOp, op: kernel.MatmulOp, library: Library, threads: int, runs: float
 ) -> Routine:
-    target = library.target
-    cycles, lhs, rhs, result, tile = _choose_product(op, target)
-    lhs_plan, rhs_plan = lhs.best_plan(target), rhs.best_plan(target)
+    target, planner = library.target, Planner(library.target)
+    cycles, lhs, rhs, result, tile = _choose_product(op, target, planner)
+    lhs_plan, rhs_plan = lhs.best_plan(planner), rhs.best_plan(planner)
 
     def visitor(role: str, matrix: _Matrix, plan: Plan) -> str:
         function = _visit_rectangle(definition, matrix, plan._replace(lanes=min(plan.lanes, tile.lanes)), tile, target)
         return library.add(
-            f"{definition.sym_name.data}_{role}", function, is_worth_optimising(matrix.block, plan, runs)
+            f"{definition.sym_name.data}_{role}",
+            function,
+            is_worth_optimising(matrix.block, matrix.extents, plan, runs),
         )
 
     functions = blocking.Functions(
         visitor("lhs", lhs, lhs_plan),
         visitor("rhs", rhs, rhs_plan),
-        visitor("epilogue", result, result.plan(result.column, target)),
+        visitor("epilogue", result, result.plan(result.column, planner)),
         lhs_is_transposed=lhs_plan.position != lhs.column,
         rhs_is_transposed=rhs_plan.position != rhs.column,
     )
