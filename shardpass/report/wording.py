@@ -35,7 +35,7 @@ def totals(report: Report) -> list[tuple[str, str, str]]:
     """Rows of name, figure and detail."""
     memory = report.memory
     parts = ", ".join(f"{name} {size(getattr(memory, name))}" for name in _MEMORY_PARTS if getattr(memory, name))
-    sent = f"{round(report.bytes_per_device, 2):,} bytes in {counted(len(report.collectives), 'collective')}"
+    sent = f"{report.bytes_per_device:,.0f} bytes in {counted(len(report.collectives), 'collective')}"
     return [
         ("Bytes sent", size(report.bytes_per_device), sent),
         ("Peak memory", size(memory.peak), parts),

@@ -30,7 +30,7 @@ def starts_with(axes: Axes, prefix: Axes) -> bool:
 
 
 def map_axes(layout: Layout, replacement: Callable[[Axis], Axes]) -> Layout:
-    """Puts some parts, or none, in the place of each axis."""
+    """Puts its parts in the place of each axis."""
     *dims, unreduced = (sum(map(replacement, axes), ()) for axes in (*layout.dims, layout.unreduced))
     return Layout(layout.mesh, tuple(dims), unreduced)
 

@@ -135,7 +135,7 @@ def _plan_even(source: Layout, target: Layout, shape: Shape) -> Plan:
         return direct[0]
     if len(kept) != len(target.unreduced):
         return _along([source, target._replace(unreduced=kept), target], shape)
-    return _exchanging(source, target._replace(unreduced=kept), shape)
+    return _exchanging(source, target._replace(unreduced=kept), shape)  # with those axes in one order on both sides
 
 
 def _exchanging(source: Layout, target: Layout, shape: Shape) -> Plan:

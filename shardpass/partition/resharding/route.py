@@ -1,4 +1,4 @@
-"""Finds the cheapest sequence of sdy collectives for a reshard.
+"""Finds a cheap sequence of sdy collectives for a reshard.
 
 The planner fuses moves that no sdy op can express, so this is a search of its own: A*, with the planner's bytes as the
 lower bound. Any layout has a known way to the target, through a permute, so the search may stop at any time.
@@ -73,9 +73,9 @@ class _Search:
         for dim, axes in enumerate(layout.dims):
             for axis in addable:  # a slice or a reduce-scatter
                 yield with_dim(layout, dim, (*axes, axis))._replace(unreduced=without(layout.unreduced, [axis]))
-            for cut in range(len(axes)):
-                if starts_with(target.dims[dim], axes):
-                    break
+            if starts_with(target.dims[dim], axes):
+                continue
+            for cut in range(len(axes)):  # a suffix becomes unreduced, is gathered, or moves to another dimension
                 shorter, suffix = with_dim(layout, dim, axes[:cut]), axes[cut:]
                 if not without(suffix, target.unreduced):
                     yield shorter._replace(unreduced=layout.unreduced + suffix)
