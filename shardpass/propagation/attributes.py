@@ -85,7 +85,11 @@ def set_signature_shardings(function: FuncOp, side: str, shardings: Sequence[Ten
 
 def set_shardings(shardings: Mapping[SSAValue, TensorSharding]) -> None:
     """Takes many at once, since the values of one op or block share an attribute."""
-    single = by_identity(lambda sharding: sdy.TensorShardingPerValueAttr.of((sharding,)))
+
+    @by_identity
+    def single(sharding: TensorSharding) -> Attribute:
+        return sdy.TensorShardingPerValueAttr.of((sharding,))
+
     owners: dict[Operation | Block, None] = {}
     for value, sharding in shardings.items():
         if type(value) is OpResult and len(value.op.results) == 1 and not _sharding_property(type(value.op)):

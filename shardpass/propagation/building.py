@@ -18,8 +18,8 @@ from shardpass.propagation.constants import SOURCES
 from shardpass.propagation.data_flow import EDGES, Edge, owner_of
 from shardpass.propagation.graph import Annotation, Boundary, Graph, Instance, Node, Role
 from shardpass.propagation.groups import group_numbers, says_something
-from shardpass.propagation.manual import inner_sharding
 from shardpass.propagation.schedule import is_elementwise, schedule_of
+from shardpass.propagation.state import state_of
 from shardpass.rewriting.editing import blocks_in, returned_by
 from shardpass.rewriting.inlining import callee_name, functions_of
 from shardpass.sharding.rules import Purpose, name_of, rule_for
@@ -77,7 +77,7 @@ class _Builder:
         if self._group_numbers and (group := self._group_numbers.get(value)) is not None:
             tensor = self._group_tensors.setdefault(group, tensor)
         instance.tensors[value] = tensor
-        sharding = inner_sharding(value)
+        sharding = sdy.inner_sharding(value)
         if sharding and (tensor not in self.graph.annotations or says_something(value, sharding)):
             self.graph.annotations[tensor] = Annotation(sharding, value)
 
@@ -98,7 +98,9 @@ class _Builder:
                 self._add_op_without_rule(op, instance)
             elif _ties_tensors(rule):
                 tied = [tensors[value] for value in operands_of(op) + op.results]
-                self.graph.nodes.append(Node(op, tied, rule, schedule_of(op), is_elementwise(op)))
+                self.graph.nodes.append(
+                    Node(op, tied, rule, schedule_of(op), is_elementwise(op) and not rule.is_custom)
+                )
 
     def _add_op_without_rule(self, op: Operation, instance: Instance) -> None:
         if type(op) in EDGES:
@@ -117,7 +119,7 @@ class _Builder:
 
     def _hold_operand(self, op: sdy.CollectiveOp, instance: Instance) -> None:
         """A collective is only right for the sharding that its operand has now."""
-        sharding = inner_sharding(op.tensor) or unsharded(op.tensor, op.out_sharding.data.mesh, is_closed=True)
+        sharding = sdy.inner_sharding(op.tensor) or unsharded(op.tensor, op.out_sharding.data.mesh, is_closed=True)
         self.graph.annotations[instance.tensors[op.tensor]] = Annotation(closed(sharding), op.tensor)
 
     def _warn_of_barrier(self, op: Operation) -> None:
@@ -141,7 +143,8 @@ class _Builder:
         for owner, sources in edges:
             boundary = None
             if isinstance(op, sdy.ManualComputationOp):
-                boundary = Boundary(op.manual_axes.data, None if owner.owner is op else sdy.sharding_of(owner))
+                outside = None if owner.owner is op else sdy.sharding_of(owner)
+                boundary = Boundary(op.manual_axes.data, outside and state_of(outside, self.graph.meshes))
             tied = [*(source.tensors[value] for value in sources), target.tensors[owner]]
             rule = _identity(rank_of(owner), len(sources))
             role = Role.ENTRANCE if owner.owner is not op else Role.EXIT if source is target else Role.RETURN

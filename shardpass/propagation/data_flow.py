@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from shardpass.propagation.attributes import interpose, set_shardings
-from shardpass.propagation.manual import inner_sharding, outer_sharding
+from shardpass.propagation.manual import outer_sharding
 from shardpass.rewriting.editing import ops_in, replace, returned_by
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
@@ -62,7 +62,7 @@ def add_edge_ops(module: ModuleOp) -> None:
     for op in ops_in(module):
         for owner, _ in reversed(EDGES[type(op)](op)) if type(op) in EDGES else ():
             if is_tensor(owner) and not any(isinstance(use.operation, sdy.DataFlowEdgeOp) for use in owner.uses):
-                interpose(sdy.DataFlowEdgeOp, owner, inner_sharding(owner), like=op)
+                interpose(sdy.DataFlowEdgeOp, owner, sdy.inner_sharding(owner), like=op)
 
 
 def sink_edge_ops(ops: Sequence[Operation]) -> bool:

@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from shardpass.propagation.schedule import ALWAYS, Schedule
+from shardpass.propagation.state import State
 from shardpass_dialects import sdy
 from shardpass_dialects.sdy import OpShardingRule, TensorSharding
 
@@ -16,8 +17,8 @@ class Boundary(NamedTuple):
     """Marks an edge of a manual computation, across which only free axes travel."""
 
     manual_axes: tuple[str, ...]
-    in_sharding: TensorSharding | None
-    """None on the way out."""
+    outside: State | None
+    """On the way in, the sharding with its manual axes."""
 
 
 class Role(enum.Enum):

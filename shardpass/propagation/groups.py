@@ -6,7 +6,6 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.propagation.attributes import interpose, unsharded
 from shardpass.propagation.data_flow import owner_of
-from shardpass.propagation.manual import inner_sharding
 from shardpass.text.diagnostics import error_at, warn
 from shardpass_dialects import sdy
 from shardpass_dialects.tensors import shape_of
@@ -52,7 +51,9 @@ def says_something(value: SSAValue, sharding: sdy.TensorSharding | None) -> bool
 def _reconcile(group: Group) -> None:
     """If the members' own shardings disagree, the group is moved to open constraints on them."""
     members = {op.input: op for op in group}
-    written = [sharding for value in members if (sharding := inner_sharding(value)) and says_something(value, sharding)]
+    written = [
+        sharding for value in members if (sharding := sdy.inner_sharding(value)) and says_something(value, sharding)
+    ]
     if len(set(written)) > 1:
         number = group[0].group_id.value.data
         warn(group[0], f"the values of sharding group {number} have different shardings; they will be resharded")

@@ -11,7 +11,7 @@ from shardpass.propagation.calls import annotate_calls, check_calls
 from shardpass.propagation.constants import split_constants
 from shardpass.propagation.constraints import apply_constraints
 from shardpass.propagation.data_flow import sink_edge_ops
-from shardpass.propagation.manual import reserve_manual_axes, without_axes
+from shardpass.propagation.manual import reserve_manual_axes
 from shardpass.rewriting.editing import ops_in
 from shardpass.rewriting.inlining import functions_of
 from shardpass_dialects import sdy
@@ -40,7 +40,7 @@ def _simplify_meshes(module: ModuleOp, ops: Sequence[Operation]) -> None:
     def simplified(sharding: TensorSharding) -> TensorSharding:
         name = sharding.mesh if isinstance(sharding.mesh, str) else _mesh_symbol(module, sharding.mesh, meshes)
         trivial = [axis for axis, size in meshes[name].axes if size == 1 and not keep_size_one_axes]
-        return without_axes(sharding._replace(mesh=name), trivial)
+        return sdy.without_axes(sharding._replace(mesh=name), trivial)
 
     map_shardings(ops, simplified)
 

@@ -1,42 +1,22 @@
 """The boundary of a manual computation. Outside it a sharding has manual and free axes; inside, only the free ones."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from shardpass.propagation.attributes import defining_op
 from shardpass_dialects import sdy
-from shardpass_dialects.sdy.values import AxisRef, AxisRefs, Mesh, TensorSharding
-
-
-def _manual_axes_of(op: Operation | None) -> tuple[str, ...]:
-    return op.manual_axes.data if type(op) is sdy.ManualComputationOp else ()
-
-
-def without_axes(sharding: TensorSharding, names: Collection[str]) -> TensorSharding:
-    def kept(refs: AxisRefs) -> AxisRefs:
-        return tuple(ref for ref in refs if ref.name not in names)
-
-    dims = (dim._replace(axes=kept(dim.axes)) for dim in sharding.dims)
-    valid = tuple(dim._replace(priority=None) if dim.is_closed and not dim.axes else dim for dim in dims)
-    return TensorSharding(sharding.mesh, valid, kept(sharding.replicated), kept(sharding.unreduced))
-
-
-def inner_sharding(value: SSAValue) -> TensorSharding | None:
-    """The sharding of `value` as its users see it."""
-    sharding = sdy.sharding_of(value)
-    if sharding and type(value) is BlockArgument and (manual := _manual_axes_of(value.block.parent_op())):
-        return without_axes(sharding, manual)
-    return sharding
+from shardpass_dialects.sdy.values import AxisRef, Mesh, TensorSharding
 
 
 def outer_sharding(value: SSAValue, new: TensorSharding) -> TensorSharding:
     """What to write for `value` so that it gets the free axes of `new`, and keeps any manual axes that it has."""
-    if not (manual := _manual_axes_of(defining_op(value))) or not (old := sdy.sharding_of(value)):
+    if type(op := defining_op(value)) is not sdy.ManualComputationOp or not (old := sdy.sharding_of(value)):
         return new
+    manual = op.manual_axes.data
     dims = tuple(
         free._replace(axes=(*(ref for ref in dim.axes if ref.name in manual), *free.axes))
-        for dim, free in zip(old.dims, without_axes(new, manual).dims, strict=True)
+        for dim, free in zip(old.dims, sdy.without_axes(new, manual).dims, strict=True)
     )
     return old._replace(mesh=new.mesh, dims=dims)
 
@@ -51,7 +31,11 @@ def reserve_manual_axes(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh])
     manual = sorted(op.manual_axes.data, key=order.index)
 
     def reserved(sharding: TensorSharding) -> TensorSharding:
-        used = [ref.name for refs in (*(dim.axes for dim in sharding.dims), *sharding[2:]) for ref in refs]
+        used = [
+            ref.name
+            for refs in (*(dim.axes for dim in sharding.dims), sharding.replicated, sharding.unreduced)
+            for ref in refs
+        ]
         replicated = [*sharding.replicated, *(AxisRef(axis) for axis in manual if axis not in used)]
         return sharding._replace(mesh=name, replicated=tuple(sorted(replicated, key=lambda r: order.index(r.name))))
 

@@ -8,7 +8,6 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from shardpass.propagation.attributes import defining_op
 from shardpass.propagation.graph import Annotation, Graph, Node
-from shardpass.propagation.manual import inner_sharding
 from shardpass.propagation.state import State, state_of
 from shardpass.sharding.axes import is_prefix, prefix_clear_of
 from shardpass.sharding.layout import Axes, Axis
@@ -123,7 +122,7 @@ class Provenance:
 
     def origins(self, value: SSAValue) -> list[Origin]:
         """One for each axis that shards `value`, major to minor within each dimension."""
-        if (sharding := inner_sharding(value)) is None or (tensor := self._tensor_of(value)) is None:
+        if (sharding := sdy.inner_sharding(value)) is None or (tensor := self._tensor_of(value)) is None:
             return []
         rivals, origins = self.rivals(value), []
         for dim, axes in enumerate(state_of(sharding, self._graph.meshes).dims):

@@ -13,7 +13,6 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from shardpass.propagation.attributes import annotating, interpose, set_result_shardings, unsharded
-from shardpass.propagation.manual import inner_sharding
 from shardpass.rewriting.inlining import functions_of
 from shardpass.sharding.axes import is_strict_prefix, joined, prefix_clear_of
 from shardpass.sharding.layout import Axes, Layout, layout_of, shard_count, sharding_for
@@ -97,10 +96,10 @@ def _on_factors(layout: Layout | None, mapping: TensorMapping, factor_sizes: tup
 def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
     (result,), rule = op.results, rule_for(op, Purpose.PROPAGATION)
     wanted = sdy.sharding_of(result)
-    is_agreed = type(op) is hlo.ConcatenateOp and all(inner_sharding(operand) == wanted for operand in op.operands)
+    is_agreed = type(op) is hlo.ConcatenateOp and all(sdy.inner_sharding(operand) == wanted for operand in op.operands)
     if rule is None or rule.is_custom or is_agreed:
         return
-    shardings = [*(inner_sharding(_before_barriers(operand)) for operand in op.operands), wanted]
+    shardings = [*(sdy.inner_sharding(_before_barriers(operand)) for operand in op.operands), wanted]
     layouts = {sharding: layout_of(sharding, meshes) for sharding in dict.fromkeys(shardings) if sharding}
     used = {sharding.mesh: layout.mesh for sharding, layout in layouts.items() if layout.mesh != Mesh()}
     if len({mesh.axes for mesh in used.values()}) != 1:
@@ -132,7 +131,7 @@ def _settle_call(call: CallOp, callee: FuncOp) -> None:
     assert call.parent is not None
     operands = list(call.operands)
     for index, operand in enumerate(operands):
-        if target := _reshard_target(operand, inner_sharding(operand), sdy.sharding_of(callee.args[index])):
+        if target := _reshard_target(operand, sdy.inner_sharding(operand), sdy.sharding_of(callee.args[index])):
             reshard = annotating(sdy.ReshardOp, operand, target, like=call)
             call.parent.insert_op_before(reshard, call)
             operands[index] = reshard.results[0]

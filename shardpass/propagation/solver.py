@@ -3,6 +3,7 @@
 States are numbered, and each distinct step is worked out once: a model's layers repeat the same few hundred.
 """
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from shardpass.propagation.graph import Boundary, Graph, Node, Role
 from shardpass.propagation.schedule import ROUNDS
 from shardpass.propagation.state import State, state_of
 from shardpass.propagation.step import Step, take_step
+from shardpass_dialects.sdy import TensorSharding
 
 _WIDE = 1000
 """A node with more tensors than this waits for the end of a sweep; else each operand could cost a visit to all."""
@@ -33,24 +35,37 @@ _Updates = tuple[tuple[int, int], ...]
 """Positions in a node, and their new states."""
 
 
+class _Numbering(dict[State | None, int]):
+    """Gives each distinct state a number; 0 stands for no sharding."""
+
+    def __init__(self) -> None:
+        super().__init__({None: 0})
+        self.states: list[State | None] = [None]
+
+    def __missing__(self, state: State) -> int:
+        self[state] = len(self.states)
+        self.states.append(state)
+        return self[state]
+
+
 class _Transitions(dict[tuple[int, ...], _Updates]):
     """What one kind of step does to each combination of states, filled in on demand."""
 
-    def __init__(self, solver: "Solver", step: Step, boundary: Boundary | None) -> None:
-        self._solver, self._step, self._boundary = solver, step, boundary
+    def __init__(self, numbering: _Numbering, step: Step, boundary: Boundary | None) -> None:
+        self._numbering, self._step, self._boundary = numbering, step, boundary
 
     def __missing__(self, numbers: tuple[int, ...]) -> _Updates:
-        states = [self._solver.states[number] for number in numbers]
+        states = [self._numbering.states[number] for number in numbers]
         grown = self._across(self._boundary, *states) if self._boundary else take_step(self._step, states)
-        self[numbers] = tuple((position, self._solver.number(new)) for position, new in enumerate(grown) if new)
+        self[numbers] = tuple((position, self._numbering[new]) for position, new in enumerate(grown) if new)
         return self[numbers]
 
     def _across(self, boundary: Boundary, source: State | None, owner: State | None) -> list[State | None]:
         """The step is taken on the source's side, so the owner gains or loses the manual axes meanwhile."""
         assert owner is not None
         manual = boundary.manual_axes
-        if boundary.in_sharding:
-            outer = state_of(boundary.in_sharding, self._solver.graph.meshes).with_free_axes(owner, manual)
+        if boundary.outside:
+            outer = boundary.outside.with_free_axes(owner, manual)
             source, grown = take_step(self._step, [source, outer])
             return [source, grown and grown.without(manual)]
         source, grown = take_step(self._step, [source, owner.without(manual)])
@@ -60,8 +75,8 @@ class _Transitions(dict[tuple[int, ...], _Updates]):
 class Solver:
     def __init__(self, graph: Graph, strategy: Strategy, observer: Observer | None = None) -> None:
         self.graph, self._strategy, self._observer = graph, strategy, observer
-        self.states: list[State | None] = [None]
-        self._numbers: dict[State, int] = {}
+        self._numbering = _Numbering()
+        self.states = self._numbering.states
         self.current = [0] * graph.size
         """The number of each tensor's state."""
         self._by_step: dict[tuple[Step, Boundary | None], _Transitions] = {}
@@ -73,21 +88,19 @@ class Solver:
         # In Shardy, what reaches the operand of a call enters the callee only in the next round.
         self._watchers = _watchers(graph, revisit_entrances=not strategy.has_op_priorities)
 
-    def number(self, state: State) -> int:
-        if state not in self._numbers:
-            self._numbers[state] = len(self.states)
-            self.states.append(state)
-        return self._numbers[state]
-
     def state(self, tensor: int) -> State | None:
         return self.states[self.current[tensor]]
 
     def solve(self) -> None:
         annotations, strategy = self.graph.annotations, self._strategy
+
+        @functools.cache
+        def initial(sharding: TensorSharding) -> int:
+            return self._numbering[state_of(sharding, self.graph.meshes, 0 if strategy.has_user_priorities else None)]
+
         later: dict[int, list[tuple[int, int]]] = {}
         for tensor, (sharding, _) in annotations.items():
-            state = state_of(sharding, self.graph.meshes, 0 if strategy.has_user_priorities else None)
-            self.current[tensor] = self.number(state)
+            self.current[tensor] = initial(sharding)
             for dim, written in enumerate(sharding.dims):
                 if written.priority and strategy.has_user_priorities:
                     later.setdefault(written.priority, []).append((tensor, dim))
@@ -108,7 +121,7 @@ class Solver:
             closed=(*state.closed[:dim], written.closed[dim], *state.closed[dim + 1 :]),
             replicated=tuple(axis for axis in state.replicated if axis not in written.dims[dim]),
         )
-        self.current[tensor] = self.number(revealed)
+        self.current[tensor] = self._numbering[revealed]
 
     def _transitions(self, node: Node) -> list[_Transitions | None]:
         """For each sweep; None where the node lets nothing through."""
@@ -122,8 +135,8 @@ class Solver:
             for round_, is_aggressive in self._sweeps:
                 directions = node.schedule.directions(rule, round_)
                 step = Step(rule, directions, is_aggressive, node.is_elementwise, whole_axes_only)
-                transitions = self._by_step.setdefault((step, node.boundary), _Transitions(self, step, node.boundary))
-                sweeps.append(transitions if any(directions) else None)
+                empty = _Transitions(self._numbering, step, node.boundary)
+                sweeps.append(self._by_step.setdefault((step, node.boundary), empty) if any(directions) else None)
         return self._by_kind[kind]
 
     def _apply(self, node: Node, updates: _Updates) -> None:
@@ -135,8 +148,9 @@ class Solver:
 
     def _cross_returns(self, sweep: int) -> None:
         for node in self.graph.returns:
-            if (transitions := self._transitions(node)[sweep]) is not None:
-                self._apply(node, transitions[tuple(self.current[tensor] for tensor in node.tensors)])
+            returned, result = (self.current[tensor] for tensor in node.tensors)
+            if returned != result and (transitions := self._transitions(node)[sweep]) is not None:
+                self._apply(node, transitions[returned, result])
 
     def _sweep(self, sweep: int) -> None:
         """Visits the nodes in program order, but goes back at once to those that a change touches, latest first.

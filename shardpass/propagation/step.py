@@ -117,7 +117,7 @@ def _spread_where_possible(
         for tensor in results:
             tensor.grow(factor, tensor.admits(factor, axes))
         # An axis that stops short of an elementwise result would only make one more operand to gather.
-        reached = results[0].axes[factor] if step.is_elementwise else axes
+        reached = results[0].axes.get(factor, axes) if step.is_elementwise else axes
         for tensor in operands:
             admitted = tensor.admits(factor, axes)
             tensor.grow(factor, reached if is_strict_prefix(reached, admitted) else admitted)
