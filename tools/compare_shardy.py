@@ -159,16 +159,20 @@ def report_agreement(programs):
     return failures
 
 
+def _race(text):
+    """Shardy's seconds, our seconds on the first call in a fresh process, and our peak memory in MB."""
+    start = time.perf_counter()
+    str(run_shardy(text, PIPELINE))
+    theirs = time.perf_counter() - start
+    output = subprocess.check_output([sys.executable, "-c", _FIRST_CALL, PIPELINE], input=text, text=True)
+    return theirs, *json.loads(output)
+
+
 def report_time(programs):
-    """Ours is the first call in a fresh process; Shardy's is a later call."""
+    """Each figure is the least of three runs."""
     print(f"{'program':32}{'lines':>8}{'Shardy s':>10}{'ours s':>8}{'ratio':>7}{'peak MB':>9}")
-    run_shardy(wide_concatenate(2), PIPELINE)
     for name, text in programs.items():
-        text, start = without_chlo(text), time.perf_counter()
-        str(run_shardy(text, PIPELINE))
-        theirs = time.perf_counter() - start
-        output = subprocess.check_output([sys.executable, "-c", _FIRST_CALL, PIPELINE], input=text, text=True)
-        ours, peak = json.loads(output)
+        theirs, ours, peak = map(min, zip(*(_race(without_chlo(text)) for _ in range(3)), strict=True))
         print(f"{name:32}{len(text.splitlines()):8}{theirs:10.2f}{ours:8.2f}{ours / theirs:7.2f}{peak:9.0f}")
 
 

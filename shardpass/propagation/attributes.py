@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
@@ -12,14 +12,18 @@ from shardpass.rewriting.editing import erase, ops_in
 from shardpass_dialects import sdy
 from shardpass_dialects.memo import by_identity
 from shardpass_dialects.sdy import SHARDING, DimensionSharding, TensorSharding
-from shardpass_dialects.tensors import is_tensor, shape_of
 
 _NO_ATTRIBUTES = DictionaryAttr({})
 _COMPUTATIONS = (sdy.ManualComputationOp, sdy.NamedComputationOp)
 
 
 def rank_of(value: SSAValue) -> int:
-    return len(shape_of(value)) if is_tensor(value) else 0
+    return _rank_of_type(value.type)
+
+
+@by_identity
+def _rank_of_type(type_: Attribute) -> int:
+    return len(type_.shape) if isinstance(type_, TensorType) else 0
 
 
 def defining_op(value: SSAValue) -> Operation:

@@ -5,6 +5,7 @@ copied until two calls turn out to need different shardings.
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
@@ -46,6 +47,7 @@ def _ties_tensors(rule: OpShardingRule) -> bool:
 class _Builder:
     def __init__(self, module: ModuleOp, groups: dict[SSAValue, int], purpose: Purpose, share_callees: bool) -> None:
         self.graph = Graph(sdy.meshes_of(module))
+        self._fresh = itertools.count()
         self._purpose = purpose
         self._functions = functions_of(module)
         self._group_numbers = groups
@@ -59,22 +61,19 @@ class _Builder:
         terminator = function.body.block.last_op
         assert terminator is not None
         for index, value in enumerate(terminator.operands):
-            instance.results.append(tensor := self._new_tensor())
+            instance.results.append(tensor := next(self._fresh))
             if sharding := sdy.result_sharding(function, index):
                 self.graph.annotations[tensor] = Annotation(sharding, (function, index))
             edge = Node(terminator, [instance.tensors[value], tensor], _identity(rank_of(value), 1), role=Role.RETURN)
             if is_static(value.type):
                 self.graph.returns.append(edge)
         self.graph.entries.append(instance)
-
-    def _new_tensor(self) -> int:
-        self.graph.size += 1
-        return self.graph.size - 1
+        self.graph.size = next(self._fresh)
 
     def _define(self, value: SSAValue, instance: Instance) -> None:
         """The members of a sharding group are one tensor."""
-        tensor = self._new_tensor()
-        if self._group_numbers and (group := self._group_numbers.get(value)) is not None:
+        tensor = next(self._fresh)
+        if (group := self._group_numbers.get(value)) is not None:
             tensor = self._group_tensors.setdefault(group, tensor)
         instance.tensors[value] = tensor
         sharding = sdy.inner_sharding(value)
@@ -90,8 +89,12 @@ class _Builder:
     def _add_block(self, block: Block, instance: Instance) -> None:
         tensors = instance.tensors
         for op in ops_of(block):
+            is_plain = not (op.attributes or self._group_numbers or op.name.startswith("sdy."))
             for result in op.results:
-                self._define(result, instance)
+                if is_plain:
+                    tensors[result] = next(self._fresh)
+                else:
+                    self._define(result, instance)
             if type(op) in SOURCES:
                 continue
             if (rule := rule_for(op, self._purpose)) is None:

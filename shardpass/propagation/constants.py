@@ -58,8 +58,8 @@ def _shared_values(copyable: Sequence[Operation]) -> set[SSAValue]:
     shared: set[SSAValue] = set()
     for op in copyable:
         for result in op.results:
-            is_shared = result.has_more_than_one_use() or len(op.results) > 1
-            if (is_shared or (shared and not shared.isdisjoint(operands_of(op)))) and rank_of(result):
+            is_reused = result.has_more_than_one_use() or len(op.results) > 1
+            if (is_reused or not shared.isdisjoint(operands_of(op))) and rank_of(result):
                 shared.add(result)
     return shared
 

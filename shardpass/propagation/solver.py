@@ -4,6 +4,7 @@ States are numbered, and each distinct step is worked out once: a model's layers
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
@@ -177,14 +178,14 @@ class Solver:
             is_waiting[index] = False
 
 
-def _watchers(graph: Graph, revisit_entrances: bool) -> list[list[int]]:
+def _watchers(graph: Graph, revisit_entrances: bool) -> dict[int, list[int]]:
     """For each tensor, the nodes to push when it changes, in the order that MLIR's lists of uses give Shardy.
 
     That is its users inside a loop that carries it, its definition, and then its other users: from last to first,
     except for a value that a region defines.
     """
-    heads: list[list[int]] = [[] for _ in range(graph.size)]
-    users: list[list[int]] = [[] for _ in range(graph.size)]
+    watchers: defaultdict[int, list[int]] = defaultdict(list)
+    users: defaultdict[int, list[int]] = defaultdict(list)
     defined_by_regions = set()
     for index, node in enumerate(graph.nodes):
         count = len(node.rule.operands)
@@ -192,8 +193,9 @@ def _watchers(graph: Graph, revisit_entrances: bool) -> list[list[int]]:
             for tensor in dict.fromkeys(node.tensors[:count]):
                 users[tensor].append(index)
         for tensor in node.tensors[count:]:
-            heads[tensor] += [*reversed(users[tensor]), index]
-            users[tensor].clear()
-        if node.role in (Role.ENTRANCE, Role.EXIT):
+            watchers[tensor] += [*reversed(users.pop(tensor, ())), index]
+        if node.role is Role.ENTRANCE or node.role is Role.EXIT:
             defined_by_regions.add(node.tensors[-1])
-    return [heads[tensor] + (rest if tensor in defined_by_regions else rest[::-1]) for tensor, rest in enumerate(users)]
+    for tensor, rest in users.items():
+        watchers[tensor] += rest if tensor in defined_by_regions else reversed(rest)
+    return watchers

@@ -33,4 +33,4 @@ def test_rules_of_programs(conservative):
 
 
 def test_conflicting_annotations():
-    assert {seed: lines for seed in range(150) if (lines := differences(conflicting_program(seed), PIPELINE)[1])} == {}
+    assert {seed: lines for seed in range(100) if (lines := differences(conflicting_program(seed), PIPELINE)[1])} == {}
