@@ -154,6 +154,8 @@ class AttributeParser(TypeParser):
         if name not in self._blobs:
             raise NumeralError(f"the text lacks the data of the constant '{name}'; print it without eliding constants")
         blob = literals.hexadecimal_bytes(self._blobs[name])
+        if len(blob) != _ALIGNMENT_BYTES + info.bytes:
+            raise NumeralError(f"a {info} takes {info.bytes} bytes, which the data of '{name}' does not have")
         return ResourceAttr(literals.from_bytes(blob[_ALIGNMENT_BYTES:], info).data, name, blob[:_ALIGNMENT_BYTES])
 
     @functools.cached_property

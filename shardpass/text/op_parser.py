@@ -173,7 +173,8 @@ class OpParser(AttributeParser):
         if token.kind not in (Kind.BARE_IDENT, Kind.STRING_LIT):
             self._raise_unexpected("expected an op" + (" or '}'" if self._depth else ""))
         is_generic, name = token.kind is Kind.STRING_LIT, self.parse_identifier_or_str_literal()
-        if kind := (not is_generic and SHORT_NAMES.get(name)) or self.ctx.get_optional_op(name):
+        kind = (not is_generic and SHORT_NAMES.get(name)) or self.ctx.get_optional_op(name)
+        if kind and kind is not builtin.UnregisteredOp:
             return kind
         if name in _QUANTIZING_OPS:
             self.raise_error(f"'{name}' op: {NO_QUANTIZED_TYPES}", token.start)

@@ -168,7 +168,7 @@ class TypeParser(TokenParser):
 
     def _parse_registered(self, name: str, is_type: bool, start: int) -> Attribute:
         kind: Any = self.ctx.get_optional_type(name) if is_type else self.ctx.get_optional_attr(name)
-        if kind is None or issubclass(kind, builtin.UnregisteredAttr):
+        if kind is None or name.startswith("builtin."):  # those are parts of xDSL's attributes, and not in MLIR
             known = [kind.name for kind in (self.ctx.loaded_types if is_type else self.ctx.loaded_attrs)]
             self.raise_error(f"unknown {'type' if is_type else 'attribute'} '{name}'{did_you_mean(name, known)}", start)
         if issubclass(kind, PlainAttr):

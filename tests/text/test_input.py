@@ -85,6 +85,8 @@ REFUSALS = [
     ('sdy.mesh @m = <["x"=2048, "y"=1024]>', "limit of 1048576"),
     ("#a = " + "9" * 5000, "longer than the limit"),
     ('#a = "' + "\\\\" * 100_000, "does not end on its line"),
+    ('"builtin.unregistered"() : () -> ()', "unknown op"),
+    ("#a = #builtin.float_data<1>", "unknown attribute"),
     ("!a = tensor<?xf32, #stablehlo.bounds<4>>", "bounds on dynamic sizes"),
 ]
 
