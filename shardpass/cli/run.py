@@ -78,15 +78,10 @@ def _emit(module: ModuleOp, options: argparse.Namespace) -> None:
 
 def _argument_reader(options: argparse.Namespace, types: Sequence[ArrayType]) -> Callable[[int], np.ndarray]:
     """Holds one whole argument at a time, so that a rank needs room for little more than its own shards."""
-    expected = {f"arg{position}": type_ for position, type_ in enumerate(types)}
-
-    @functools.lru_cache(maxsize=1)
-    def read(position: int) -> np.ndarray:
-        if options.inputs is None:
-            return random_argument(types[position], position, options.seed)
-        return npz.load(options.inputs, expected, f"arg{position}")
-
-    return read
+    if options.inputs is None:
+        return functools.lru_cache(1)(lambda position: random_argument(types[position], position, options.seed))
+    read = npz.reader(options.inputs, {f"arg{position}": type_ for position, type_ in enumerate(types)})
+    return functools.lru_cache(1)(lambda position: read(f"arg{position}"))
 
 
 def _benchmark(program: Program, placed: Sequence[DeviceArray]) -> str:
@@ -123,13 +118,16 @@ def _deliver(program: Program, on_device: Sequence[DeviceArray], output: Path | 
 
 def _execute(options: argparse.Namespace, job: Job, communicator: object) -> None:
     with job.failing_together():
-        module = parse(read_input(options.file))
+        source = read_input(options.file) if job.rank == 0 else None  # no other rank has the standard input
+    with job.failing_together():
+        module = parse(job.gather(source)[0])
     compile_alike = functools.partial(compile, backend=options.backend, communicator=communicator)
     start = time.perf_counter()
     program = compile_alike(module, entry=options.entry)
     report = [f"compile: {time.perf_counter() - start:.2f} s"] if options.benchmark else []
 
-    read = _argument_reader(options, program.argument_types)
+    with job.failing_together():
+        read = _argument_reader(options, program.argument_types)
     positions = range(len(program.argument_types))
 
     def read_block(position: int, block: Index) -> np.ndarray:
@@ -148,22 +146,26 @@ def _execute(options: argparse.Namespace, job: Job, communicator: object) -> Non
         print("\n".join(report))
 
 
-def _run(options: argparse.Namespace) -> int:
-    if options.list_devices:
-        _list_devices()
-    elif options.emit:
-        _emit(parse(read_input(options.file)), options)
-    elif not options.mpi:
-        _execute(options, Job(), None)
-    else:
-        job = mpi.job_of(mpi.world())
+def _execute_as_rank(options: argparse.Namespace) -> int:
+    """An `Error` reaches every rank, and rank 0 reports it. Anything else may be this rank's alone."""
+    job = mpi.job_of(mpi.world())
+    with job.aborting_on_failure():
         try:
             _execute(options, job, mpi.world())
-        except Error:
-            if job.rank == 0:  # every rank has the same error
-                raise
-            return 1
-    return 0
+            return 0
+        except Error as error:
+            failure = error
+    if job.rank == 0:
+        raise failure
+    return 1
+
+
+def _run(options: argparse.Namespace) -> int | None:
+    if options.list_devices:
+        return _list_devices()
+    if options.emit:
+        return _emit(parse(read_input(options.file)), options)
+    return _execute_as_rank(options) if options.mpi else _execute(options, Job(), None)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,10 +4,10 @@
 the type (`[("bfloat16", "V2")]`): plain NumPy loads that, and `.view(ml_dtypes.bfloat16)` gives the values.
 """
 
-import warnings
+import contextlib
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO
@@ -16,11 +16,12 @@ import ml_dtypes
 import numpy as np
 from numpy.lib import format as npy
 
+from shardpass.runtime.memory import require_host_memory
 from shardpass.runtime.placement import ArrayType
 from shardpass.text.diagnostics import Error
 
 # What zipfile and NumPy raise on a damaged or encrypted file.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, SyntaxError, TokenError, TypeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, SyntaxError, TokenError, ValueError)
 
 
 def save(file: IO[bytes], arrays: Mapping[str, np.ndarray]) -> None:
@@ -30,15 +31,33 @@ def save(file: IO[bytes], arrays: Mapping[str, np.ndarray]) -> None:
                 npy.write_array(member, array.view(_stored_dtype(array.dtype)), allow_pickle=False)
 
 
-def load(path: Path, expected: Mapping[str, ArrayType], name: str) -> np.ndarray:
-    """One array of a file that must hold those `expected`. Its header is checked first, and nothing is unpickled."""
+def reader(path: Path, expected: Mapping[str, ArrayType]) -> Callable[[str], np.ndarray]:
+    """Checks that a file holds just the `expected` arrays, and gives a function that reads one, never by pickle."""
+    with _opened(path) as archive:
+        _check_names(path, [member.removesuffix(".npy") for member in archive.namelist()], expected)
+        for name, wanted in expected.items():
+            with archive.open(f"{name}.npy") as member:
+                shape, stored = _read_header(member)
+            if (found := ArrayType(shape, _meant_dtype(stored, wanted.dtype))) != wanted:
+                raise Error(f"{path}: error: {name}: expected {wanted}, found {found}")
+
+    def read(name: str) -> np.ndarray:
+        require_host_memory(expected[name].bytes)
+        with _opened(path) as archive, archive.open(f"{name}.npy") as member:
+            array, dtype = npy.read_array(member, allow_pickle=False), expected[name].dtype
+        return array.view(dtype) if array.dtype.kind == "V" else array.astype(dtype, copy=False)
+
+    return read
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore"):
-            _check_names(path, [member.removesuffix(".npy") for member in archive.namelist()], expected)
-            return _read_member(path, archive, name, expected[name])
+        with zipfile.ZipFile(path) as archive:
+            yield archive
     except OSError as error:
         raise Error(f"{path}: error: cannot read the inputs: {error.strerror or error}") from error
-    except (*_DAMAGE, KeyError) as error:
+    except _DAMAGE as error:
         raise Error(f"{path}: error: not a valid .npz file: {error}") from error
 
 
@@ -68,14 +87,3 @@ def _read_header(member: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     read = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read(member)
     return shape, dtype
-
-
-def _read_member(path: Path, archive: zipfile.ZipFile, name: str, wanted: ArrayType) -> np.ndarray:
-    with archive.open(f"{name}.npy") as member:
-        shape, stored = _read_header(member)
-        found = ArrayType(shape, _meant_dtype(stored, wanted.dtype))
-        if found != wanted:
-            raise Error(f"{path}: error: {name}: expected {wanted}, found {found}")
-        member.seek(0)
-        array = npy.read_array(member, allow_pickle=False)
-    return array.view(wanted.dtype) if stored.kind == "V" else array.astype(wanted.dtype, copy=False)

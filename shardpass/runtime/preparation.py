@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from shardpass.lowering.decompose.tuples import flatten_tuples
+from shardpass.partition.marks import DEVICES, GLOBAL_TYPE, LOCAL_SHARDING
 from shardpass.pipeline import run_passes
 from shardpass.rewriting.editing import copy_op, erase, ops_in
 from shardpass.rewriting.inlining import callee_name, functions_of
@@ -52,7 +53,7 @@ def read(source: Source) -> ModuleOp:
 def stage_of(module: ModuleOp) -> Stage:
     if any(isinstance(op, ProgramOp) for op in module.ops):
         return Stage.KERNELS
-    return Stage.PER_DEVICE if "shardpass.devices" in module.attributes else Stage.GLOBAL
+    return Stage.PER_DEVICE if DEVICES in module.attributes else Stage.GLOBAL
 
 
 def find_entry(module: ModuleOp, entry: str) -> FuncOp | ProgramOp:
@@ -69,7 +70,9 @@ def prepare(module: ModuleOp, entry: str, target: Stage) -> None:
     """Runs, in place, the part of the pipeline that lies between `module` and `target`."""
     function, stage = find_entry(module, entry), stage_of(module)
     if stage is Stage.KERNELS and target is not Stage.KERNELS:
-        raise error_at(function, "the module is already lowered to kernels, which the NumPy interpreter cannot run")
+        raise error_at(
+            function, "the module is already lowered to kernels, which reference, numpy and --check cannot run"
+        )
     if stage is Stage.GLOBAL:
         _keep_only(module, entry)
         flatten_tuples(module)
@@ -102,9 +105,9 @@ def signature_of(module: ModuleOp, entry: str) -> Signature:
     function, meshes = find_entry(module, entry), meshes_of(module)
 
     def placement(local_type: Attribute, attributes: dict[str, Attribute]) -> Placement:
-        sharding = attributes.get("shardpass.sharding")
+        sharding = attributes.get(LOCAL_SHARDING)
         layout = layout_of(sharding.data, meshes) if isinstance(sharding, TensorShardingAttr) else None
-        found = Placement.of(info_of_type(attributes.get("shardpass.global_type", local_type)), layout)
+        found = Placement.of(info_of_type(attributes.get(GLOBAL_TYPE, local_type)), layout)
         if found.local_type != Placement.of(info_of_type(local_type)).type:
             raise error_at(function, f"a shard of {found.type} is {found.local_type}, which @{entry} does not have")
         return found
@@ -112,7 +115,7 @@ def signature_of(module: ModuleOp, entry: str) -> Signature:
     def placements(types: ArrayAttr[Attribute], entries: ArrayAttr[DictionaryAttr] | None) -> tuple[Placement, ...]:
         return tuple(placement(type_, dict(entries.data[i].data) if entries else {}) for i, type_ in enumerate(types))
 
-    count = module.attributes.get("shardpass.devices")
+    count = module.attributes.get(DEVICES)
     return Signature(
         placements(function.function_type.inputs, function.arg_attrs),
         placements(function.function_type.outputs, function.res_attrs),

@@ -1,5 +1,7 @@
 """Programs whose devices differ: manual computations, collectives, and control flow that parts ways."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -58,6 +60,10 @@ CASES = {
         f"""%y = "stablehlo.collective_broadcast"(%x)
           <{{{CHANNEL}, replica_groups = dense<[[2, 1]]> : tensor<1x2xi64>}}> : ({SHARD}) -> {SHARD}""",
         [0, 0, 16, 25, 16, 25, 0, 0],
+    ),
+    "no groups, which means one of all devices": (
+        re.sub("<{.*}>", "<{replica_groups = dense<> : tensor<0x0xi64>}>", all_reduce("y", "add")),
+        [56, 84] * 4,
     ),
     "a trip count for each device": (LOOP, X * np.repeat([1, 2, 4, 8], 2)),
 }

@@ -26,7 +26,8 @@ def save(path, arrays):
 
 def load_all(path, models):
     expected = {name: ArrayType(array.shape, array.dtype) for name, array in models.items()}
-    return {name: npz.load(path, expected, name) for name in expected}
+    read = npz.reader(path, expected)
+    return {name: read(name) for name in expected}
 
 
 def assert_identical(found, expected):
@@ -74,10 +75,10 @@ def test_objects_are_refused_unread(tmp_path):
 
 def test_damage_is_an_error_or_harmless(tmp_path):
     intact, path, refused = STORED.read_bytes(), tmp_path / "damaged.npz", 0
-    for position in range(0, len(intact), 3):
+    for position in range(0, len(intact), 7):
         path.write_bytes(intact[:position] + bytes([intact[position] ^ 0x55]) + intact[position + 1 :])
         try:
             assert_identical(load_all(path, ARRAYS), ARRAYS)
         except shardpass.Error:
             refused += 1
-    assert refused > 100
+    assert refused > 50

@@ -109,6 +109,14 @@ def exported(function):
     return lowered, lowered.compile({"xla_backend_optimization_level": 0})(*CASES[function])
 
 
+def test_the_interpreter_runs_a_fused_module():
+    lowered, expected = exported(convolutions)
+    module = shardpass.parse(lowered)
+    shardpass.apply(module, "shardpass-fuse")
+    for result, wanted in zip(shardpass.compile(module, "numpy")(*CASES[convolutions]), expected, strict=True):
+        np.testing.assert_allclose(result, wanted, atol=1e-5)
+
+
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
 @pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
 def test_results_are_those_of_xla(function, backend):

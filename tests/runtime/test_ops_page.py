@@ -3,6 +3,10 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+import shardpass
 from shardpass.lowering import decompose
 from shardpass.runtime.interpreter import SEMANTICS
 from shardpass_dialects import chlo, sdy
@@ -35,3 +39,19 @@ def test_each_op_is_listed_once_as_what_it_is():
 
 def test_each_type_is_listed_once():
     assert sorted(name for _, names in rows_under("Types") for name in quoted(names)) == sorted(BY_NAME)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu"])
+@pytest.mark.parametrize("name", BY_NAME)
+def test_each_type_computes_where_the_page_says(name, backend):
+    tensor, dtype = f"tensor<2x{name}>", BY_NAME[name].dtype
+    text = f"""func.func @main(%x: {tensor}, %y: {tensor}) -> {tensor} {{
+      %z = stablehlo.multiply %x, %y : {tensor}
+      return %z : {tensor}
+    }}"""
+    x = np.array([1, 2]).astype(dtype)
+    if backend == "cpu" and re.match("f8E8M0FNU|f6E|f4E", name):
+        with pytest.raises(shardpass.Error, match=f"{name} cannot be compiled"):
+            shardpass.compile(text, backend)
+    else:
+        assert shardpass.compile(text, backend)(x, np.ones(2, dtype))[0].tobytes() == x.tobytes()

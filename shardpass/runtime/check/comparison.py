@@ -65,16 +65,17 @@ class Expectation:
 
     def first_difference(self, program: Program, on_device: Sequence[DeviceArray]) -> Difference | None:
         """Looks at every device's shard, replicas included. Under MPI, all ranks call this and get one answer."""
-        found: list[Difference] = []
+        with program.job.failing_together():
+            expected = self.results
+        found = None
         for position, array in enumerate(on_device):
-            shards = _comparable_shards(program, array)
-            if not found:
-                found += filter(None, (self._difference(position, shard) for shard in shards))
-        everywhere = filter(None, program.job.gather(found[0] if found else None))
+            shards = _comparable_shards(program, array)  # may communicate, so no rank may stop early
+            differences = (self._difference(position, expected[position], shard) for shard in shards)
+            found = found or next(filter(None, differences), None)
+        everywhere = filter(None, program.job.gather(found))
         return min(everywhere, key=lambda difference: difference[:2], default=None)
 
-    def _difference(self, position: int, shard: Shard) -> Difference | None:
-        whole = self.results[position]
+    def _difference(self, position: int, whole: np.ndarray, shard: Shard) -> Difference | None:
         found, expected = shard.data, np.asarray(whole[shard.slices])
         error = _distance(found, expected)
         allowed = self.tolerance * _largest_finite(whole) if widen(found).dtype.kind in "fc" else 0

@@ -51,8 +51,8 @@ class Search:
         probe = self._probes[region]
         arguments = [known[value] for value in probe.inputs]
         expectation = Expectation(probe.reference, arguments, self.tolerance)
-        known.update(zip(probe.outputs, expectation.results, strict=True))
         difference = expectation.first_difference(probe.sharded, probe.sharded.run(probe.sharded.place(*arguments)))
+        known.update(zip(probe.outputs, expectation.results, strict=True))
         if difference is None:
             return None
         value = probe.outputs[difference.result]
@@ -73,7 +73,9 @@ class Search:
         function = FuncOp("main", (block.arg_types, [value.type for value in outputs]), Region(block))
         function.arg_attrs, function.res_attrs = _sharding_attributes(inputs), _sharding_attributes(outputs)
         module = ModuleOp([*(copy_op(op, {}) for op in self.module.ops if isinstance(op, sdy.MeshOp)), function])
-        return _Probe(inputs, outputs, compile(module, "reference"), self.compile_sharded(module))
+        sharded = self.compile_sharded(module)
+        with sharded.job.failing_together():
+            return _Probe(inputs, outputs, compile(module, "reference"), sharded)
 
 
 def _regions_run(op: Operation, known: dict[SSAValue, np.ndarray]) -> Iterator[Region]:

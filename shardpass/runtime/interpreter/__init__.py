@@ -4,7 +4,7 @@ On a global module it is the `reference` backend, and on a per-device module the
 has no function for means what its decomposition means.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,7 @@ from shardpass.runtime.interpreter import (
 )
 from shardpass.runtime.interpreter.evaluator import Evaluator, Semantics, schedule
 from shardpass.runtime.memory import require_host_memory
+from shardpass.runtime.preparation import signature_of
 from shardpass.text.diagnostics import Error, error_at
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.sdy import Mesh, meshes_of
@@ -44,9 +45,8 @@ SEMANTICS = Semantics(
 @dataclass
 class InterpretedFunction:
     body: Region
-    meshes: dict[str, Mesh]
     devices: Sequence[int]
-    network: Network | None
+    new_evaluator: Callable[[], Evaluator]
 
     def upload(self, shard: np.ndarray, devices: Sequence[int], borrow: bool = False) -> Sequence[np.ndarray]:
         return [shard if borrow else shard.copy()] * len(devices)
@@ -57,7 +57,7 @@ class InterpretedFunction:
     def run(self, arguments: Sequence[Sequence[np.ndarray]]) -> Sequence[Sequence[np.ndarray]]:
         values = [dict(zip(self.devices, shards, strict=True)) for shards in zip(*arguments, strict=True)]
         with np.errstate(all="ignore"):  # overflow, NaN and division by zero all have a defined result
-            results = Evaluator(SEMANTICS, self.meshes, self.devices, self.network).run(self.body, values, self.devices)
+            results = self.new_evaluator().run(self.body, values, self.devices)
         return [[result[device] for result in results] for device in self.devices]
 
 
@@ -76,7 +76,11 @@ class Interpreter:
             if type(op) not in SEMANTICS and not op.has_trait(IsTerminator):
                 raise error_at(op, f"{_name_of(op)} cannot be run")
         require_host_memory(_peak_bytes(function.body.block) * len(devices))
-        return InterpretedFunction(function.body, meshes_of(module), devices, network)
+        meshes = meshes_of(module)
+        count = max([signature_of(module, entry).device_count, *(mesh.size for mesh in meshes.values())])
+        return InterpretedFunction(
+            function.body, devices, lambda: Evaluator(SEMANTICS, meshes, count, devices, network)
+        )
 
     def emit(self, module: ModuleOp, entry: str) -> dict[str, str]:
         raise Error("the reference and numpy backends interpret the program, so they have no kernels to emit")

@@ -30,12 +30,14 @@ def _dimension(op: Operation, *names: str) -> int:
     return next((attribute.value.data for attribute in found if isinstance(attribute, IntegerAttr)), 0)
 
 
-def _describe(op: Operation, devices: Devices) -> Collective:
+def _describe(op: Operation, device_count: int) -> Collective:
     listed = op.properties.get("replica_groups") or op.properties["source_target_pairs"]
     assert isinstance(listed, DenseAttr)
-    groups = tuple(tuple(device for device in row if device >= 0) for row in listed.array().tolist())
+    groups = tuple(
+        tuple(device for device in row if device >= 0) for row in listed.array().tolist()
+    )  # -1 fills short rows
     if not any(groups) and not isinstance(op, hlo.CollectivePermuteOp):
-        groups = (tuple(devices),)
+        groups = (tuple(range(device_count)),)
     split = _dimension(op, "split_dimension", "scatter_dimension")
     return Collective(_KINDS[type(op)], groups, split, _dimension(op, "concat_dimension", "all_gather_dim"))
 
@@ -57,12 +59,12 @@ def _communicate(evaluator: Evaluator, op: Operation, collective: Collective, op
 
 
 def _move(evaluator: Evaluator, op: Operation, operands: Values, devices: Devices) -> Values:
-    collective = _describe(op, devices)
+    collective = _describe(op, evaluator.device_count)
     return [_communicate(evaluator, op, collective, {device: x[device] for device in devices}) for x in operands]
 
 
 def _reduce_one(evaluator: Evaluator, op: Operation, operand: PerDevice, devices: Devices) -> PerDevice:
-    collective = _describe(op, devices)
+    collective = _describe(op, evaluator.device_count)
     bodies = {device: evaluator.body(op.regions[0], device) for device in devices}
     promoted = {device: body.leave([operand[device]])[0] for device, body in bodies.items()}
     if combiner := bodies[devices[0]].combiner:

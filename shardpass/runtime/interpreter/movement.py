@@ -6,7 +6,7 @@ import numpy as np
 
 from shardpass.runtime.elements import convert, from_bits, to_bits
 from shardpass.runtime.interpreter.meaning import Arrays, Meanings, result_dtype, result_shape
-from shardpass_dialects import sdy
+from shardpass_dialects import kernel, sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.elements import BY_DTYPE
 from shardpass_dialects.tensors import Shape, element_of, ints
@@ -81,6 +81,12 @@ def _bitcast(op: hlo.BitcastConvertOp, x: np.ndarray) -> np.ndarray:
     return from_bits(shifted.sum(axis=-1), target.dtype)
 
 
+def _windows(op: kernel.WindowsOp, x: np.ndarray) -> np.ndarray:
+    steps = (*ints(op.strides), *ints(op.dilations))
+    offsets = [index * step for index, step in zip(np.indices(result_shape(op), sparse=True), steps, strict=True)]
+    return x[tuple(offsets[dim] + offsets[x.ndim + dim] for dim in range(x.ndim))]
+
+
 def _token(*_: object) -> np.ndarray:
     """A token only orders effects, and ops run in order anyway."""
     return np.zeros(0)
@@ -101,5 +107,6 @@ MEANINGS: Meanings = {
     hlo.ReverseOp: lambda op, x: np.flip(x, ints(op.dimensions)),
     hlo.SliceOp: _slice,
     hlo.TransposeOp: lambda op, x: x.transpose(ints(op.permutation)),
+    kernel.WindowsOp: _windows,
     sdy.ConstantOp: lambda op: op.value.array(),
 }
