@@ -16,10 +16,10 @@ import statistics
 import sys
 from pathlib import Path
 
-from benchmark import PROGRAMS, draw_inputs, read_workload, seconds
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 
 import shardpass
+from benchmark import PROGRAMS, draw_inputs, read_workload, seconds
 from shardpass.cli import run
 from shardpass.runtime.backend import find_backend
 from shardpass_dialects import sdy
@@ -64,6 +64,7 @@ def median_step(program, inputs):
 def compare(paths, backend):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU's memory
     import jax
+
     from xla_peer import XlaProgram
 
     device = jax.devices()[0]

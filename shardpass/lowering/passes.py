@@ -19,8 +19,6 @@ from shardpass.text import refuse_dynamic_shapes
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects import kernel, sdy
 
-__all__ = ["Fuse", "Lower", "LowerToKernels", "NarrowIndices"]
-
 
 def _defined_functions(module: ModuleOp) -> list[FuncOp]:
     return [function for function in functions_of(module).values() if function.body.blocks]

@@ -6,21 +6,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from shardpass.partition.concatenate_to_pad import ConcatenateToPad
 from shardpass.partition.hoisting import HoistCollectives
 from shardpass.partition.localization import convert_global_to_local
 from shardpass.partition.pipeline import insert_explicit_reshards
 from shardpass.partition.simplification import simplify
 from shardpass.propagation.passes import PropagationPipeline
-
-__all__ = [
-    "ConcatenateToPad",
-    "ConvertGlobalToLocal",
-    "HoistCollectives",
-    "InsertExplicitReshards",
-    "Partition",
-    "SimplifyGlobal",
-]
 
 
 @dataclass(frozen=True)

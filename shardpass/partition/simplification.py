@@ -8,7 +8,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from shardpass.partition.ranges.emit import with_size
 from shardpass.partition.shardings import Shardings
 from shardpass.partition.widening import delay_slices
-from shardpass.propagation.passes import PINNED
+from shardpass.propagation.pipeline import PINNED
 from shardpass.rewriting.cleanup import merge_repeated_ops, remove_dead_code
 from shardpass.rewriting.editing import ops_in, replace_uses, returned_by
 from shardpass.rewriting.inlining import inline_calls

@@ -17,7 +17,7 @@ from shardpass.partition.schemes.site import rebuilt
 from shardpass.partition.schemes.views import moved_dims
 from shardpass.partition.shardings import Shardings
 from shardpass.partition.splats import literal_of
-from shardpass.propagation.passes import PINNED
+from shardpass.propagation.pipeline import PINNED
 from shardpass.sharding.layout import shard_count
 from shardpass.sharding.rules import rule_for
 from shardpass_dialects import stablehlo as hlo

@@ -10,23 +10,9 @@ from xdsl.passes import ModulePass
 from shardpass.propagation.data_flow import add_edge_ops, sink_edge_ops
 from shardpass.propagation.exporting import export_module
 from shardpass.propagation.importing import import_module
-from shardpass.propagation.pipeline import PINNED as PINNED
 from shardpass.propagation.pipeline import populate_rules, propagate, run_pipeline
 from shardpass.propagation.solver import Strategy
 from shardpass.rewriting.editing import ops_in
-
-__all__ = [
-    "AddDataFlowEdges",
-    "AggressivePropagate",
-    "BasicPropagate",
-    "ExportPipeline",
-    "ImportPipeline",
-    "OpPriorityPropagate",
-    "PopulateOpShardingRules",
-    "PropagationPipeline",
-    "SinkDataFlowEdges",
-    "UserPriorityPropagate",
-]
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,10 @@ class Origins:
     def of_collective(self, op: Operation) -> Origin:
         """A return has no line in the Python source, so a collective made for one is put down to what it returns."""
         maker = op
-        while self.of(maker).op.endswith(".return") and maker.operands and isinstance(maker.operands[0], OpResult):
-            maker = maker.operands[0].op
+        while self.of(maker).op.endswith(".return") and isinstance(
+            source := next(iter(maker.operands), None), OpResult
+        ):
+            maker = source.op
         return self.find(maker) or self.of(op)
 
     def named_tensors(self, op: Operation) -> Iterator[tuple[int, SSAValue, str, Origin]]:

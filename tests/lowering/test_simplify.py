@@ -75,7 +75,10 @@ def test_a_concatenate_of_hundreds_of_operands():
 
 def test_a_chain_deeper_than_one_kernel_may_be():
     steps = "\n".join(f"%x{at + 1} = stablehlo.subtract %y, %x{at} : tensor<5xi32>" for at in range(1001))
-    text = f"func.func @main(%x0: tensor<5xi32>, %y: tensor<5xi32>) -> tensor<5xi32> {{ {steps}\n return %x1001 : tensor<5xi32> }}"
+    text = f"""func.func @main(%x0: tensor<5xi32>, %y: tensor<5xi32>) -> tensor<5xi32> {{
+      {steps}
+      return %x1001 : tensor<5xi32>
+    }}"""
     x, y = np.arange(5, dtype=np.int32), np.full(5, 9, np.int32)
     np.testing.assert_array_equal(shardpass.compile(text)(x, y)[0], y - x)
 

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from fuzz_parser import SAMPLES, damaged, refusal_of, seed_texts
 
 import shardpass
+from fuzz_parser import SAMPLES, damaged, refusal_of, seed_texts
 from shardpass.text import refuse_dynamic_shapes
 
 CLEAN = """// größe: 大きさ

@@ -74,7 +74,8 @@ class WholeGathers:
     def note(self, user: Node, value: Value, source: Layout, target: Layout) -> None:
         if any(source.dims) and any(value.annotated.dims) and not any(target.dims) and type(user.op) not in RESTATING:
             sent = reshard_cost(source, target, value.info, value.scope.manual).bytes
-            self._places.setdefault((value.ssa.type, source, sent), []).append(user.op)
+            if value.info.size > 1:
+                self._places.setdefault((value.ssa.type, source, sent), []).append(user.op)
 
     def remark(self) -> None:
         """Once for each kind of tensor, since the layers of a model repeat."""

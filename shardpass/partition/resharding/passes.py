@@ -19,8 +19,6 @@ from shardpass_dialects import sdy
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import is_tensor, shape_of
 
-__all__ = ["ReshardToCollectives"]
-
 
 @dataclass(frozen=True)
 class ReshardToCollectives(ModulePass):

@@ -32,7 +32,7 @@ from shardpass.runtime.memory import require_host_memory
 from shardpass.runtime.preparation import signature_of
 from shardpass.text.diagnostics import Error, error_at
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.sdy import Mesh, meshes_of
+from shardpass_dialects.sdy import meshes_of
 from shardpass_dialects.tensors import info_of, is_tensor
 
 SEMANTICS = Semantics(

@@ -33,9 +33,8 @@ def _dimension(op: Operation, *names: str) -> int:
 def _describe(op: Operation, device_count: int) -> Collective:
     listed = op.properties.get("replica_groups") or op.properties["source_target_pairs"]
     assert isinstance(listed, DenseAttr)
-    groups = tuple(
-        tuple(device for device in row if device >= 0) for row in listed.array().tolist()
-    )  # -1 fills short rows
+    rows = listed.array().tolist()  # -1 fills short rows
+    groups = tuple(tuple(device for device in row if device >= 0) for row in rows)
     if not any(groups) and not isinstance(op, hlo.CollectivePermuteOp):
         groups = (tuple(range(device_count)),)
     split = _dimension(op, "split_dimension", "scatter_dimension")
