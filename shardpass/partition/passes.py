@@ -15,7 +15,7 @@ from shardpass.propagation.passes import PropagationPipeline
 
 @dataclass(frozen=True)
 class SimplifyGlobal(ModulePass):
-    """Inlines calls, simplifies concatenates and loops, and removes dead and repeated ops."""
+    """Inlines calls, simplifies concatenates, lookups and loops, and removes dead and repeated ops."""
 
     name = "shardpass-simplify-global"
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
+from shardpass.partition.batching import count_as_batch
 from shardpass.partition.ranges.emit import with_size
 from shardpass.partition.shardings import Shardings
 from shardpass.partition.widening import delay_slices
@@ -103,6 +104,8 @@ def _loop_with_unchanging_state(builder: Builder, op: hlo.WhileOp) -> list[SSAVa
 
 
 _RULES: dict[type[Operation], Sequence[Rule]] = {
+    hlo.GatherOp: [count_as_batch],
+    hlo.ScatterOp: [count_as_batch],
     hlo.ReshapeOp: [_reshape_of_reshape, _reshape_of_repeats],
     hlo.SliceOp: [_slice_of_concatenate],
     hlo.WhileOp: [_loop_with_unchanging_state],

@@ -40,6 +40,8 @@ def _listed(layouts: Sequence[Layout]) -> str:
 
 def _is_plainly_local(op: Operation, layouts: Sequence[Layout]) -> bool:
     """A short cut for most of the ops in a program."""
+    if not any(layout.mesh.axes for layout in layouts):
+        return type(op) is not hlo.ConcatenateOp  # a device may need only a part of that
     return _is_elementwise(type(op)) and layouts.count(layouts[0]) == len(layouts) and not layouts[0].unreduced
 
 
@@ -93,7 +95,7 @@ class Analysis:
     def _check_computation(self, op: Operation) -> None:
         operands = operands_of(op).values()
         layouts = [self.layouts[value] for value in (*operands, *op.results)]
-        if not any(layout.mesh.axes for layout in layouts) or _is_plainly_local(op, layouts):
+        if _is_plainly_local(op, layouts):
             return
         scheme = self._schemes.of(op, operands)
         strategy = self._match(scheme, layouts) or self._match_before_reduction(op, scheme, layouts)

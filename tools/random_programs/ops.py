@@ -197,9 +197,23 @@ def _lookup(w, x, dim):
     window = [w.rng.choice([1, 1, w.rng.randint(1, n)]) if d in indexed else n for d, n in enumerate(x.shape)]
     window = _some_of(w, window) if w.rng.random() < 0.2 else window
     kept = [d for d, size in enumerate(window) if size > 1 or w.rng.random() < 0.3]
-    indices = w.argument([w.size(), len(indexed)], "i32")
+    is_counted = w.rng.random() < 0.4
+    indices = w.argument([x.shape[dim] if is_counted else w.size(), len(indexed)], "i32")
+    indices = _counted(w, indices) if is_counted else indices
     slices = [indices.shape[0], *(window[d] for d in kept)]
     return indexed, window, indices, slices, [d for d in range(len(window)) if d not in kept]
+
+
+def _counted(w, indices):
+    """The same shape of indices, with an iota as one component of each."""
+    rows, components = indices.shape
+    if components == 1:
+        return indices
+    column = indices._replace(shape=[rows, 1])
+    parts = [w.line(f"stablehlo.iota dim = {w.rng.choice([0, 0, 1])} : {column.type}", column)]
+    parts.insert(w.rng.randrange(2), w.argument(column.shape, "i32"))
+    names, types = (", ".join(getattr(part, field) for part in parts) for field in ("name", "type"))
+    return w.line(f"stablehlo.concatenate {names}, dim = 1 : ({types}) -> {indices.type}", indices)
 
 
 @_op

@@ -1,0 +1,92 @@
+"""Real exports and the programs from bug reports, run on shards against their unsharded reference."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
+
+import shardpass
+from shardpass.cli import run
+from shardpass.report import explain
+
+PROGRAMS = Path(__file__).parents[1] / "programs"
+MOST_BYTES = {
+    "argmax_sharded_axis": 144,
+    "concatenate_negative_pads": 8,
+    "concatenate_partially_replicated": 12,
+    "convolution_spatial_halo": 96,
+    "mean_uneven_rows": 6,
+    "partial_sum_plus_scalar": 6,
+    "reshape_heads_not_divisible": 72,
+    "reshard_two_axes_onto_one_dim": 252,
+    "roll_static_shift": 24,
+    "scatter_add_embedding_gradient": 120,
+    "slice_fused_projection": 80,
+    "softmax_sharded_maximum": 147,
+    "while_layer_stack": 1200,
+}
+"""The other reports need no communication."""
+
+
+def each_in(*folders):
+    paths = [path for folder in folders for path in sorted((PROGRAMS / folder).glob("*.mlir"))]
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "cpu"])
+@each_in("reports", "models")
+def test_results_are_those_of_the_unsharded_program(path, backend):
+    assert run.main([str(path), "--backend", backend, "--check"]) == 0
+
+
+@each_in("reports")
+def test_a_report_sends_no_more_than_it_must(path):
+    assert explain(path).bytes_per_device <= MOST_BYTES.get(path.stem, 0)
+
+
+def test_a_fused_projection_is_rotated_in_place():
+    assert explain(PROGRAMS / "bench" / "rope_qkv_concat.mlir").collectives == ()
+
+
+def test_the_repeated_concatenate_at_the_size_of_a_real_model():
+    text = (PROGRAMS / "reports" / "concatenate_repeated_operand.mlir").read_text()
+    sizes = {"8x16": "128x2880", "256x16": "4096x2880", "16x24": "2880x5760", "8x24": "128x5760"}
+    for small, large in sizes.items():
+        text = text.replace(f"{small}xbf16", f"{large}xbf16")
+    module = shardpass.parse(text)
+    shardpass.apply(module, "sdy-insert-explicit-reshards")
+    (reshard,) = (op for op in module.walk() if op.name == "sdy.reshard")
+    assert reshard.operands[0].owner.name == "stablehlo.concatenate"
+    assert explain(text).collectives == ()
+
+
+@pytest.mark.parametrize("arange", [jnp.arange, np.arange], ids=["iota", "literal"])
+@pytest.mark.parametrize("shape", [(8,), (8, 3)])
+def test_picking_from_each_row_sends_nothing(arange, shape):
+    def picked_and_gradient(scores, labels):
+        rows = arange(8).reshape(8, *[1] * (len(shape) - 1))
+        picked, pull_back = jax.vjp(lambda scores: scores[rows, labels], scores)
+        return picked, *pull_back(picked)
+
+    rng, by_rows = np.random.default_rng(0), NamedSharding(AbstractMesh((4,), ("data",)), PartitionSpec("data"))
+    inputs = rng.integers(0, 9, (8, 5)).astype(np.float32), rng.integers(-5, 5, shape, np.int32)
+    types = [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=by_rows) for x in inputs]
+    lowered = jax.jit(picked_and_gradient, out_shardings=by_rows).trace(*types).lower(lowering_platforms=("cpu",))
+    assert explain(lowered).collectives == ()
+    for found, expected in zip(shardpass.compile(lowered)(*inputs), picked_and_gradient(*inputs), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_a_mesh_of_five_axes_and_4096_devices():
+    report = explain("""sdy.mesh @mesh = <["a"=8, "b"=8, "c"=4, "d"=4, "e"=4]>
+    func.func @main(%x: tensor<256x512xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"a", "b"}, {"c"}]>},
+                    %w: tensor<512x64xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"c"}, {"d", "e"}]>})
+        -> tensor<256x64xf32> {
+      %y = stablehlo.dot %x, %w : (tensor<256x512xf32>, tensor<512x64xf32>) -> tensor<256x64xf32>
+      return %y : tensor<256x64xf32>
+    }""")
+    assert report.devices == 4096
+    assert [(one.kind, one.axes, one.operand) for one in report.collectives] == [("all_reduce", ("c",), "4x4xf32")]
