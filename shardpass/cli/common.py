@@ -1,6 +1,8 @@
 """What the commands share: how they read, write and fail."""
 
+import atexit
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -17,6 +19,7 @@ STANDARD_STREAM = "-"
 
 def run_command(command: Callable[[], int | None]) -> int:
     """Runs `command` and returns the exit status. Bad input gives its message and 1, never a traceback."""
+    atexit.register(gc.freeze)  # collecting classes and IR on the way out would take a quarter of a short command
     try:
         status = command() or 0
         sys.stdout.flush()
