@@ -134,6 +134,14 @@ def test_becoming_unreduced_keeps_the_sign_of_zero():
     assert np.signbit(terms[0] + terms[1] + terms[2] + terms[3]).tolist() == [True, False]
 
 
+def test_an_exchange_of_many_pieces_sends_one_shard():
+    x, y, z = axes = Axis("x", 1, 3), Axis("y", 1, 4), Axis("z", 1, 4)
+    mesh = Mesh(tuple((axis.name, axis.size) for axis in axes))
+    pair = Pair(Layout(mesh, ((x,), (), (z, y))), Layout(mesh, ((y,), (z,), (x,))), (12, 4, 48))
+    assert plan_reshard(*pair).cost[:2] == (48, 48)
+    check_by_running(pair)
+
+
 def test_five_axes_and_4096_devices_take_few_collectives():
     a, b, c, d, e = axes = [Axis(name, 1, size) for name, size in zip("abcde", (8, 8, 4, 4, 4), strict=True)]
     mesh = Mesh(tuple((axis.name, axis.size) for axis in axes))

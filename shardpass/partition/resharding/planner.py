@@ -37,8 +37,9 @@ from shardpass_dialects.tensors import Shape, TensorInfo, element_of
 
 Step = Regroup | Exchange | Resize
 
-# Past this many rounds, a permute and an all-to-all take the place of an exchange, for under twice its bytes.
-_MAX_ROUNDS = 16
+# Past this many rounds, a few permutes and all-to-alls of whole shards take the place of an exchange. No exchange has
+# more rounds than the mesh has devices.
+_MAX_ROUNDS = 64
 # Below this many elements a shard, the bytes saved by reducing on idle axes too are not worth another collective.
 _WORTH_SHARING = 1 << 14
 
@@ -142,7 +143,8 @@ def _exchanging(source: Layout, target: Layout, shape: Shape) -> Plan:
     exchange = Exchange(refined(source, target), refined(target, source), shape)
     middle = _single(exchange)
     if exchange.rounds > _MAX_ROUNDS:
-        middle = _along(by_all_to_alls(exchange.source, exchange.target), shape)
+        paths = by_all_to_alls(exchange.source, exchange.target), by_all_to_alls(exchange.target, exchange.source)[::-1]
+        middle = min((_along(path, shape) for path in paths), key=lambda plan: plan.cost)
     return _chain(_plan_even(source, exchange.source, shape), middle, _plan_even(exchange.target, target, shape))
 
 
