@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from shardpass.codegen.gpu import Source, Stage
 from shardpass.runtime.gpu.driver import Argument, Copy, Gpu, Span
+from shardpass.runtime.gpu.pocl import name_unknown_processor
 from shardpass.runtime.memory import format_size
 from shardpass.text.diagnostics import Error
 
@@ -88,6 +89,8 @@ def _enqueue_copy(source: Span, target: Span, after: Sequence[cl.Event] = ()) ->
 @functools.cache
 def find_gpus() -> Sequence[Gpu]:
     devices = _choose_devices()
+    for device in devices:
+        name_unknown_processor(device)
     context = cl.Context(devices)
     return [OpenClGpu(device, context) for device in devices]
 
