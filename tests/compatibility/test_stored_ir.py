@@ -1,6 +1,6 @@
 """IR that a release printed opens whole, and computes the same, in every later one.
 
-Each folder under stored/ holds source.mlir after each stage, as one version printed it. Add folders, and never edit one.
+Each folder under stored/ holds source.mlir after each stage, as one version printed it. Add folders; never edit one.
 """
 
 import re
