@@ -36,6 +36,8 @@ class Op(IRDLOperation, metaclass=PlainSubclassing):
     TERMINATOR: ClassVar[str] = "stablehlo.return"
     """The op that ends each of its regions."""
 
+    __hash__ = object.__hash__  # by identity, as in xDSL, but without a call into Python
+
     def check(self) -> None:
         """The op's own rules, for static shapes.
 

@@ -53,6 +53,7 @@ def is_tensor(value: SSAValue) -> bool:
     return type(value.type) is TensorType
 
 
+@by_identity
 def is_static(type_: Attribute) -> bool:
     """False if the type has a dimension or a rank that is known only at run time."""
     if type(type_) is TensorType:

@@ -24,6 +24,7 @@ def insert_explicit_reshards(module: ModuleOp, *, search: bool) -> None:
         if search:
             improve(graph)
         write(graph, shardings)
+        graph.dismantle()
 
 
 def reconcile(module: ModuleOp) -> None:

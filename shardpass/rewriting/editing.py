@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from shardpass.text.fast import append, copy_of, operands_of, ops_of, rename_operands
+from shardpass.text.fast import append, copy_of, create, dismantle, operands_of, ops_of, rename_operands
 
 
 def blocks_in(op: Operation) -> Iterator[Block]:
@@ -36,7 +36,7 @@ def returned_by(region: Region) -> tuple[SSAValue, ...]:
 def erase(op: Operation) -> None:
     """Removes an op whose results are unused."""
     op.detach()
-    op.drop_all_references()
+    dismantle(op)
 
 
 def replace_uses(old: SSAValue, new: SSAValue) -> None:
@@ -55,14 +55,9 @@ def copy_op(op: Operation, renamed: dict[SSAValue, SSAValue]) -> Operation:
     """A detached copy whose operands go through `renamed`, which also learns the new results."""
     operands = [renamed.get(operand, operand) for operand in operands_of(op)]
     if op.regions:
-        copy = op.create(
-            operands=operands,
-            result_types=op.result_types,
-            properties=op.properties,
-            attributes=op.attributes,
-            location=op.location,
-            regions=[Region([_copy_block(block, renamed) for block in region.blocks]) for region in op.regions],
-        )
+        regions = [Region([_copy_block(block, renamed) for block in region.blocks]) for region in op.regions]
+        copy = create(type(op), operands, op.result_types, op.properties.copy(), op.location, regions)
+        copy.attributes.update(op.attributes)
     else:
         copy = copy_of(op, operands, op.location)
     renamed.update(zip(op.results, copy.results, strict=True))

@@ -62,6 +62,10 @@ class Executable(Protocol):
         """The contents of a buffer. The caller only reads them, so a view will do."""
         ...
 
+    def hand_over(self, shards: Sequence[Buffer]) -> np.ndarray | None:
+        """All the shards of one result, stacked, if that takes no copy. The caller may then write to their memory."""
+        return None
+
     def run(self, arguments: Sequence[Sequence[Buffer]]) -> Sequence[Sequence[Buffer]]:
         """Takes and gives buffers indexed by [position in `devices`][argument or result], once all have finished.
 

@@ -82,6 +82,13 @@ class Placement(NamedTuple):
         """The block in a shard, without the padding."""
         return shard[(*(slice(part.stop - part.start) for part in self.block(device)), ...)]
 
+    def is_stack_of(self, count: int) -> bool:
+        """Whether the shards of `count` devices, one after another, are the global array."""
+        if self.layout.unreduced or any(self.layout.dims[1:]) or count * self.local_type.bytes != self.type.bytes:
+            return False
+        axes = self.layout.dims[0] if self.layout.dims else ()
+        return np.array_equal(positions(self.layout.mesh, axes), range(count)) if axes else count == 1
+
     def assemble(self, shards: Mapping[int, np.ndarray]) -> np.ndarray:
         """A new global array, from the shard of one device in each group of replicas."""
         terms: dict[int, np.ndarray] = defaultdict(lambda: np.empty(*self.type))

@@ -53,7 +53,7 @@ class Program:
         return [placement.type for placement in self._signature.arguments]
 
     def __call__(self, *arrays: Argument) -> tuple[np.ndarray, ...]:
-        return self.fetch(self.run(self._place_all(arrays, borrow=True)))
+        return self._fetch_all(self.run(self._place_all(arrays, borrow=True)), consume=True)
 
     def place(self, *arrays: Argument) -> tuple[DeviceArray, ...]:
         """Copies each argument's shards to their devices.
@@ -74,9 +74,7 @@ class Program:
 
     def fetch(self, on_device: Sequence[DeviceArray]) -> tuple[np.ndarray, ...]:
         """The global arrays. Under MPI every rank calls this, and gets all of each."""
-        with self.job.aborting_on_failure(), _refusing_exhaustion():
-            require_host_memory(sum(array.placement.type.bytes for array in self._check_own(on_device)))
-            return tuple(map(self._fetch, on_device))
+        return self._fetch_all(on_device, consume=False)
 
     def fetch_shards(self, on_device: Sequence[DeviceArray]) -> tuple[list[Shard], ...]:
         """For each array, the shards that this process holds, with no communication."""
@@ -115,8 +113,17 @@ class Program:
     def _download(self, array: DeviceArray, device: int) -> np.ndarray:
         return self._executable.download(array.buffers[device - self.devices[0]])
 
-    def _fetch(self, array: DeviceArray) -> np.ndarray:
+    def _fetch_all(self, on_device: Sequence[DeviceArray], consume: bool) -> tuple[np.ndarray, ...]:
+        with self.job.aborting_on_failure(), _refusing_exhaustion():
+            require_host_memory(sum(array.placement.type.bytes for array in self._check_own(on_device)))
+            return tuple(self._fetch(array, consume) for array in on_device)
+
+    def _fetch(self, array: DeviceArray, consume: bool) -> np.ndarray:
+        """With `consume`, nobody else holds `array`, so the result may take over its memory."""
         placement, count = array.placement, self._signature.device_count
+        may_take_over = consume and len(self.devices) == count and placement.is_stack_of(count)
+        if may_take_over and (stacked := self._executable.hand_over(array.buffers)) is not None:
+            return stacked.reshape(placement.type.shape)
         shards: dict[int, np.ndarray] = {}
         for holder, *_ in placement.replicas(range(count)):
             shard = self._download(array, holder) if holder in self.devices else np.empty(*placement.local_type)

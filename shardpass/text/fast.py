@@ -3,13 +3,15 @@
 import contextlib
 import gc
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
 
 type_of: Callable[[SSAValue], Attribute] = operator.attrgetter("_type")
 operands_of: Callable[[Operation], tuple[SSAValue, ...]] = operator.attrgetter("_operands")
+_NO_VALUES: SSAValues[Any] = SSAValues()
 
 
 @contextlib.contextmanager
@@ -50,9 +52,16 @@ def append(block: Block, op: Operation) -> None:
         last._next_op = op
 
 
-def copy_of(model: Operation, operands: Sequence[SSAValue], location: LocationAttr) -> Operation:
-    """An op like `model`, on other operands. The regions of `model` must use no value from outside."""
-    op = object.__new__(type(model))
+def create(
+    kind: type[Operation],
+    operands: Sequence[SSAValue],
+    types: Iterable[Attribute],
+    properties: dict[str, Attribute],
+    location: LocationAttr,
+    regions: Sequence[Region] = (),
+) -> Operation:
+    """As `kind.create`, but it keeps `properties` itself, and fills in no defaults."""
+    op = object.__new__(kind)
     uses = []
     for index, operand in enumerate(operands):
         following = operand.first_use
@@ -61,9 +70,33 @@ def copy_of(model: Operation, operands: Sequence[SSAValue], location: LocationAt
             following._prev_use = use
         uses.append(use)
     op._operands, op._operand_uses = SSAValues(operands), tuple(uses)
-    op.results = SSAValues([OpResult(result._type, op, result.index) for result in model.results])
-    op.properties, op.attributes, op.location = model.properties.copy(), model.attributes.copy(), location
+    op.results = SSAValues([OpResult(type_, op, index) for index, type_ in enumerate(types)])
+    op.properties, op.attributes, op.location = properties, {}, location
     op.parent = op._next_op = op._prev_op = None
+    for region in regions:
+        op.add_region(region)
+    return op
+
+
+def dismantle(op: Operation) -> None:
+    """Drops the uses of a detached op, and cuts its cycles, so that it is freed without the garbage collector."""
+    for operand, use in zip(op._operands, op._operand_uses):  # noqa: B905 (the check costs more than the loop)
+        operand.remove_use(use)
+    for region in op.regions:
+        for block in list(region.blocks):
+            for inner in ops_of(block):
+                dismantle(inner)
+            block.parent = block._first_op = block._last_op = None
+            block._args = ()
+    op.parent = op._next_op = op._prev_op = None
+    op._operands = op.results = _NO_VALUES
+    op._operand_uses = op.regions = ()
+
+
+def copy_of(model: Operation, operands: Sequence[SSAValue], location: LocationAttr) -> Operation:
+    """An op like `model`, on other operands. The regions of `model` must use no value from outside."""
+    op = create(type(model), operands, map(type_of, model.results), model.properties.copy(), location)
+    op.attributes.update(model.attributes)
     for region in model.regions:
         op.add_region(Region([_copy_of_block(block, location) for block in region.blocks]))
     return op

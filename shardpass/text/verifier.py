@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Container
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
@@ -42,12 +42,17 @@ def was_verified(module: ModuleOp) -> bool:
 
 def refuse_dynamic_shapes(module: ModuleOp) -> None:
     """Dynamic shapes can be read, printed and propagated, but not partitioned or run."""
-    for op in module.walk():
-        arguments = [argument for region in op.regions for block in region.blocks for argument in block.args]
-        for value in (*arguments, *op.results):
-            if not is_static(value.type):
+    pending: list[Operation] = [module]
+    while pending:
+        values: list[SSAValue] = [*(op := pending.pop()).results]
+        for region in reversed(op.regions):
+            for block in region.blocks:
+                values += block.args
+                pending += reversed(fast.ops_of(block))
+        for type_ in map(fast.type_of, values):
+            if not is_static(type_):
                 advice = "export the program with concrete sizes"
-                raise error_at(op, f"dynamic shapes such as {value.type} are not supported; {advice}")
+                raise error_at(op, f"dynamic shapes such as {type_} are not supported; {advice}")
 
 
 @functools.cache

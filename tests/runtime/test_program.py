@@ -141,3 +141,20 @@ def test_a_program_too_big_for_memory_is_refused_with_its_size(backend):
     text = f"func.func @main() -> {huge} {{\n %c = stablehlo.constant dense<1.0> : {huge}\n return %c : {huge}\n}}"
     with pytest.raises(shardpass.Error, match=r"needs 3\.6 TiB"):
         shardpass.compile(text, backend)()
+
+
+@pytest.mark.parametrize("device_ids", ["", ", device_ids=[3, 1, 0, 2]"])
+@pytest.mark.parametrize("dims", ['{"x", "y"}, {}', '{"y", "x"}, {}', '{"x"}, {}', '{"x"}, {"y"}', "{}, {}"])
+@pytest.mark.parametrize("rows", [8, 7])
+def test_results_of_a_call_are_the_callers_to_keep_and_change(device_ids, dims, rows):
+    """Where the shards lie in order, the result is their memory and not a copy."""
+    annotated = f"tensor<{rows}x16xf32> {{sdy.sharding = #sdy.sharding<@mesh, [{dims}]>}}"
+    program = shardpass.compile(f"""
+      sdy.mesh @mesh = <["x"=2, "y"=2]{device_ids}>
+      func.func @main(%x: {annotated}) -> ({annotated}) {{ return %x : tensor<{rows}x16xf32> }}""")
+    x = np.arange(rows * 16, dtype=np.float32).reshape(rows, 16)
+    results = [program(x + number)[0] for number in range(3)]
+    (changed,) = program(x)
+    changed[...] = -1
+    np.testing.assert_array_equal(results, [x, x + 1, x + 2])
+    assert x.min() == 0

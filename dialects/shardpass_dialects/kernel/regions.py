@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from shardpass_dialects.kernel.checks import listed
 from shardpass_dialects.kernel.clauses import OPERANDS, read_operand, show
+from shardpass_dialects.metaclass import PlainSubclassing
 from shardpass_dialects.rules import require
 from shardpass_dialects.syntax import (
     KEYWORD_ATTRIBUTES,
@@ -29,10 +30,12 @@ def form(*clauses: Clause | str) -> Syntax:
     return Syntax(*clauses, KEYWORD_ATTRIBUTES)
 
 
-class KernelOp(IRDLOperation):
+class KernelOp(IRDLOperation, metaclass=PlainSubclassing):
     """Unlike a `CustomOp`, it cannot be read or verified apart from the ops around it, so neither is memoised."""
 
     SYNTAX: ClassVar[Syntax]
+
+    __hash__ = object.__hash__
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

@@ -27,11 +27,11 @@ _CARRIERS = (
 def flatten_tuples(module: ModuleOp) -> None:
     """Functions, calls and control flow take and give the elements, depth first, in place of each tuple."""
     for op in ops_in(module):
-        if isinstance(op, FuncOp):
+        if type(op) is FuncOp:
             _flatten_signature(op)
-        elif isinstance(op, _CARRIERS) and _has_tuple([*op.operand_types, *op.result_types]):
+        elif type(op) in _CARRIERS and _has_tuple([*op.operand_types, *op.result_types]):
             _flatten_carrier(op)
-    ops = ops_in(module)
+    ops = [op for op in ops_in(module) if type(op) in (hlo.GetTupleElementOp, hlo.TupleOp)]
     for op in ops:
         if isinstance(op, hlo.GetTupleElementOp) and isinstance(op.operand.owner, hlo.TupleOp):
             replace(op, [op.operand.owner.inputs[op.index.value.data]])
@@ -41,7 +41,7 @@ def flatten_tuples(module: ModuleOp) -> None:
 
 
 def _has_tuple(types: Sequence[Attribute]) -> bool:
-    return any(isinstance(type_, TupleType) for type_ in types)
+    return TupleType in map(type, types)
 
 
 def _leaf_types(types: Sequence[Attribute]) -> list[Attribute]:

@@ -5,22 +5,22 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from shardpass.lowering.fusion.grouping import Group, Grouping
 from shardpass.lowering.nest import IN_PLACE
 from shardpass.rewriting.editing import blocks_in, copy_op, inputs_of, replace_uses
-from shardpass.text.fast import append
+from shardpass.text.fast import append, create, dismantle, ops_of
 from shardpass_dialects import kernel
 from shardpass_dialects import stablehlo as hlo
 
 
 def fuse(block: Block) -> None:
-    for op in block.ops:
-        if isinstance(op, hlo.WhileOp | hlo.CaseOp):
+    for op in ops_of(block):
+        if op.regions and isinstance(op, hlo.WhileOp | hlo.CaseOp):
             for inner in blocks_in(op):
                 fuse(inner)
     grouping = Grouping(block)
     fusions = {group: _outline(group) for group in grouping.groups}
-    for op in list(block.ops):
+    for op in ops_of(block):
         op.detach()
         if op not in grouping.places:
-            op.drop_all_references()
+            dismantle(op)
     for group, fusion in fusions.items():
         for old, new in zip(group.outputs, fusion.results, strict=True):
             replace_uses(old, new)
@@ -38,9 +38,9 @@ def _outline(group: Group) -> Operation:
     body = Block(arg_types=[value.type for value in inputs])
     renamed: dict[SSAValue, SSAValue] = dict(zip(loaded, body.args, strict=False))
     copies = [copy_op(op, renamed) for op in ops]
-    copies[-1].operands = [*body.args[len(loaded) :], *copies[-1].operands[len(updated) :]]
+    if updated:
+        copies[-1].operands = [*body.args[len(loaded) :], *copies[-1].operands[len(updated) :]]
     for copy in copies:
         append(body, copy)
-    body.add_op(kernel.YieldOp.create(operands=[renamed[value] for value in group.outputs], location=root.location))
-    types = [value.type for value in group.outputs]
-    return kernel.FusionOp.create(operands=inputs, result_types=types, regions=[Region(body)], location=root.location)
+    append(body, create(kernel.YieldOp, [renamed[value] for value in group.outputs], (), {}, root.location))
+    return create(kernel.FusionOp, inputs, [value.type for value in group.outputs], {}, root.location, [Region(body)])

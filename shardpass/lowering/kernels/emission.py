@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from shardpass.lowering import affine
 from shardpass.lowering.affine import Affine, Atom, Variable
 from shardpass.lowering.kernels.draft import Node, Scope
-from shardpass.text.fast import append
+from shardpass.text.fast import append, create
 from shardpass_dialects import kernel
 from shardpass_dialects.dense import Dense, DenseAttr
 from shardpass_dialects.elements import I64
@@ -57,7 +57,7 @@ class _Writer:
             if node in self._needed:
                 append(block, self._op(node))
         yielded = [self._values[node] for node in scope.yields]
-        block.add_op(kernel.YieldOp.create(operands=yielded, location=self._location))
+        append(block, create(kernel.YieldOp, yielded, (), {}, self._location))
         return Region(block)
 
     def _op(self, node: Node) -> Operation:
@@ -71,13 +71,8 @@ class _Writer:
             properties["index"] = kernel.IndexAttr.of(self._expression(index, node.scope, variables))
             operands += variables
         results: Sequence[Node] = node.results if node.element is None else (node,)
-        op = node.kind.create(
-            operands=operands,
-            result_types=[_type_of(result) for result in results],
-            properties=properties,
-            regions=[self.region(body) for body in node.bodies],
-            location=self._location,
-        )
+        regions = [self.region(body) for body in node.bodies]
+        op = create(node.kind, operands, map(_type_of, results), properties, self._location, regions)
         self._values.update(zip(results, op.results, strict=True))
         return op
 

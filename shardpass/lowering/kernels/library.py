@@ -44,6 +44,7 @@ class Library:
     def __init__(self) -> None:
         self.functions: list[kernel.FuncOp] = []
         self._by_fusion: dict[Hashable, Kernel] = {}
+        self._by_collective: dict[Hashable, SymbolRefAttr] = {}
         self._by_body: dict[Hashable, SymbolRefAttr] = {}
 
     def kernel_for(self, fusion: kernel.FusionOp, offered: Mapping[int, int]) -> Kernel:
@@ -75,6 +76,12 @@ class Library:
 
     def combiner_for(self, collective: Operation) -> SymbolRefAttr:
         """A kernel (lhs, rhs, out, count) that applies the collective's body to `count` pairs of elements."""
+        key = structure_of(collective), info_of(collective.operands[0])
+        if key not in self._by_collective:
+            self._by_collective[key] = self._build_combiner(collective)
+        return self._by_collective[key]
+
+    def _build_combiner(self, collective: Operation) -> SymbolRefAttr:
         top, nest, shard = Scope(), Nest(collective), info_of(collective.operands[0])
         flat = shard._replace(shape=(shard.size,))
         lhs, rhs, out = (top.argument(kernel.Buffer(stored_as(shard.element), None)) for _ in range(3))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from shardpass.lowering.kernels.library import Library
 from shardpass.lowering.schedule.arena import plan_arena
@@ -11,6 +11,7 @@ from shardpass.lowering.schedule.copies import remove_copies
 from shardpass.lowering.schedule.lifetimes import Timeline
 from shardpass.lowering.schedule.steps import Lister, Step, Storage, storage_for
 from shardpass.rewriting.editing import returned_by
+from shardpass.text.fast import append, create
 from shardpass_dialects import kernel
 from shardpass_dialects.tensors import int_attr
 
@@ -31,9 +32,9 @@ def program_for(function: FuncOp, library: Library, devices: int) -> kernel.Prog
         if storage not in buffers:
             literal = storage.literal
             kind = kernel.AllocOp if literal is None else kernel.DataOp
-            properties = {"offset": int_attr(offsets[storage])} if literal is None else {"value": literal}
+            properties: dict[str, Attribute] = {"value": literal} if literal else {"offset": int_attr(offsets[storage])}
             types = [kernel.BufferType.of(storage.buffer)]
-            block.add_op(op := kind.create(result_types=types, properties=properties, location=function.location))
+            append(block, op := create(kind, (), types, properties, function.location))
             buffers[storage] = op.results[0]
     signature = {name: function.properties[name] for name in _SIGNATURE if name in function.properties}
     return kernel.ProgramOp.create(
@@ -46,12 +47,8 @@ def program_for(function: FuncOp, library: Library, devices: int) -> kernel.Prog
 
 def _region(steps: Sequence[Step], buffers: Mapping[Storage, SSAValue], block: Block, origin: Operation) -> Region:
     for step in steps:
-        op = step.kind.create(
-            operands=[buffers[storage] for storage in (*step.reads, *step.writes)],
-            properties=step.properties,
-            regions=[_region(body, buffers, Block(), step.origin) for body in step.bodies],
-            location=step.origin.location,
-        )
-        block.add_op(op)
+        operands = [buffers[storage] for storage in (*step.reads, *step.writes)]
+        regions = [_region(body, buffers, Block(), step.origin) for body in step.bodies]
+        append(block, create(step.kind, operands, (), dict(step.properties), step.origin.location, regions))
     block.add_op(kernel.YieldOp.create(location=origin.location))
     return Region(block)

@@ -194,6 +194,11 @@ class Graph:
             for block in blocks_in(op):
                 self._add_ops(block, inside)
 
+    def dismantle(self) -> None:
+        """Cuts the cycles, so that the graph is freed without the garbage collector."""
+        for value in self.values.values():
+            value.producer, value.users, value.restatements = None, [], ()
+
     @staticmethod
     def is_decided(node: Node) -> bool:
         return node.strategy is not _UNDECIDED

@@ -15,15 +15,15 @@ from xdsl.dialects.builtin import ModuleOp
 
 from shardpass.codegen.cpu import Library, Target
 from shardpass.codegen.cpu.library import Definition, module_text
-from shardpass.runtime.backend import Network
+from shardpass.runtime.backend import Executable, Network
 from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.memory import require_host_memory
+from shardpass.runtime.placement import ArrayType
 from shardpass.runtime.preparation import signature_of
 from shardpass.text.diagnostics import error_at
-from shardpass_dialects.kernel import ALIGNMENT
 from shardpass_dialects.tensors import info_of_type
 
-from .buffers import Buffer, Pool, buffer_holding, buffer_sharing
+from .buffers import Buffer, Pool, ShardPool, aligned, buffer_holding, buffer_sharing
 from .collectives import Exchange
 from .schedule import Schedule
 from .scheduler import Header
@@ -34,7 +34,7 @@ from .threads import run_devices, usable_cores
 _SHARED_CYCLES, _SHARED_LOOP_CYCLES = 100_000, 10_000
 
 
-class CpuExecutable:
+class CpuExecutable(Executable):
     def __init__(
         self, module: ModuleOp, entry: str, devices: Sequence[int], network: Network | None, target: Target
     ) -> None:
@@ -52,12 +52,12 @@ class CpuExecutable:
         threads = 1 if is_small else min(cores, len(devices) * table.most_chunks)
         # One block holds the arena of each device, then the scratch memory of each thread.
         sizes = [program.arena_bytes.value.data] * len(devices) + [table.scratch_bytes] * threads
-        *starts, total = itertools.accumulate((-(-size // ALIGNMENT) * ALIGNMENT for size in sizes), initial=0)
+        *starts, total = itertools.accumulate(map(aligned, sizes), initial=0)
         self._arenas, self._scratches = starts[: len(devices)], starts[len(devices) :]
-        self._workspaces = Pool([total], np.dtype(np.uint8), most=1)
+        self._workspaces = Pool(total)
         results = map(info_of_type, program.function_type.outputs)
-        self._results = [Pool(shape, element.dtype, most=len(devices)) for shape, element in results]
-        self._run_bytes: int | None = total + len(devices) * sum(pool.size for pool in self._results)
+        self._results = [ShardPool(ArrayType(shape, element.dtype), len(devices)) for shape, element in results]
+        self._run_bytes: int | None = total + sum(pool.size for pool in self._results)
 
     def upload(self, shard: NDArray[Any], devices: Sequence[int], borrow: bool = False) -> Sequence[Buffer]:
         is_usable = borrow and shard.flags.c_contiguous and shard.flags.aligned
@@ -66,12 +66,17 @@ class CpuExecutable:
     def download(self, buffer: Buffer) -> NDArray[Any]:
         return buffer.array()
 
+    def hand_over(self, shards: Sequence[Buffer]) -> NDArray[Any] | None:
+        shape, dtype = shard = shards[0].type
+        is_packed = aligned(shard.bytes) == shard.bytes
+        return shards[0]._replace(type=ArrayType((len(shards), *shape), dtype)).array() if is_packed else None
+
     def run(self, arguments: Sequence[Sequence[Buffer]]) -> Sequence[Sequence[Buffer]]:
         if self._run_bytes is not None:  # not at load, since a program may be compiled only to be looked at
             require_host_memory(self._run_bytes)
             self._run_bytes = None
         workspace = self._workspaces.take()
-        results = [[pool.take() for pool in self._results] for _ in arguments]
+        results = list(zip(*[pool.take() for pool in self._results], strict=True)) or [()] * len(arguments)
         slots = np.array(
             [
                 [0, 0, workspace.address + arena, *(buffer.address for buffer in (*inputs, *outputs, *self._constants))]

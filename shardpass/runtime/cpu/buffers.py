@@ -1,12 +1,12 @@
 """Host memory that is reused from run to run, because touching fresh pages can take longer than a whole step."""
 
-import math
-from collections.abc import Sequence
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shardpass.runtime.placement import ArrayType
 from shardpass_dialects.kernel import ALIGNMENT
 
 _HUGE_PAGE = 2 << 20
@@ -25,49 +25,74 @@ def _allocate(size: int) -> Block:
 
 
 class Pool:
-    """Hands out buffers of one shape and type, and keeps the memory of at most `most` that are no longer used."""
+    """Hands out blocks of one size, and keeps one that is no longer used."""
 
-    def __init__(self, shape: Sequence[int], dtype: np.dtype[Any], most: int) -> None:
-        self.shape, self.dtype, self.size = tuple(shape), dtype, math.prod(shape) * dtype.itemsize
-        self._free: list[Block] = []
-        self._most = most
+    def __init__(self, size: int) -> None:
+        self.size, self._free = size, deque[Block](maxlen=1)
 
-    def take(self) -> "Buffer":
+    def take(self) -> "Lease":
         try:
-            return Buffer(self, self._free.pop())  # one atomic operation, so threads need no lock
+            return Lease(self._free.pop(), self.size, self._free)  # one atomic operation, so threads need no lock
         except IndexError:
-            return Buffer(self, _allocate(self.size))
-
-    def give_back(self, block: Block) -> None:
-        if len(self._free) < self._most:
-            self._free.append(block)
+            return Lease(_allocate(self.size), self.size, self._free)
 
 
-class Buffer:
-    """Its memory returns to the pool only once nothing refers to it, not even a view."""
+class Lease:
+    """A block that returns to its pool only once nothing refers to it, not even a view."""
 
-    __slots__ = ("_block", "_pool", "address")
+    __slots__ = ("_block", "_free", "_size", "address")
 
-    def __init__(self, pool: Pool, block: Block) -> None:
-        self._pool, self._block, self.address = pool, block, block.address
+    def __init__(self, block: Block, size: int, free: deque[Block] | None = None) -> None:
+        self._block, self._size, self._free, self.address = block, size, free, block.address
 
     def __del__(self) -> None:
-        self._pool.give_back(self._block)
+        if self._free is not None:
+            self._free.append(self._block)
 
     @property
     def __array_interface__(self) -> dict[str, object]:
-        return {"version": 3, "shape": (self._pool.size,), "typestr": "|u1", "data": (self.address, False)}
+        return {"version": 3, "shape": (self._size,), "typestr": "|u1", "data": (self.address, False)}
+
+
+class Buffer(NamedTuple):
+    """An array somewhere in a lease."""
+
+    lease: Lease
+    address: int
+    type: ArrayType
 
     def array(self) -> NDArray[Any]:
-        return np.asarray(self).view(self._pool.dtype).reshape(self._pool.shape)
+        start = self.address - self.lease.address
+        return np.asarray(self.lease)[start : start + self.type.bytes].view(self.type.dtype).reshape(self.type.shape)
+
+
+class ShardPool:
+    """Hands out the shards of one result for all devices, one after another in a single block."""
+
+    def __init__(self, shard: ArrayType, devices: int) -> None:
+        stride = aligned(shard.bytes)
+        self.size = stride * devices
+        self._shard, self._starts, self._pool = shard, [stride * at for at in range(devices)], Pool(self.size)
+
+    def take(self) -> list[Buffer]:
+        lease = self._pool.take()
+        return [Buffer(lease, lease.address + start, self._shard) for start in self._starts]
+
+
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
 
 
 def buffer_holding(array: NDArray[Any]) -> Buffer:
-    buffer = Pool(array.shape, array.dtype, 0).take()
+    buffer = _buffer_in(_allocate(array.nbytes), array)
     buffer.array()[...] = array
     return buffer
 
 
 def buffer_sharing(array: NDArray[Any]) -> Buffer:
     """`array` must be contiguous."""
-    return Buffer(Pool(array.shape, array.dtype, 0), Block(array.ctypes.data, array))
+    return _buffer_in(Block(array.ctypes.data, array), array)
+
+
+def _buffer_in(block: Block, like: NDArray[Any]) -> Buffer:
+    return Buffer(Lease(block, like.nbytes), block.address, ArrayType(like.shape, like.dtype))

@@ -1,5 +1,6 @@
 """Collectives in shared memory: a barrier, direct reads of the peers' buffers, and another barrier."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -46,12 +47,17 @@ def _connected(pairs: Sequence[Sequence[int]]) -> list[Sequence[int]]:
 
 
 def _add_barrier(table: TableBuilder, teams: Sequence[Sequence[int]]) -> None:
-    leaders, sizes = list(range(table.devices)), [1] * table.devices
+    leaders, sizes = _leaders_and_sizes(table.devices, tuple(map(tuple, teams)))
+    count = Word(8 * (table.position + scheduler.Barrier.COUNT), TABLE, leaders)
+    table.add(Routine(scheduler.BARRIER, 0, 1), [count, Word(sizes), 0, 0])
+
+
+@functools.lru_cache(maxsize=64)
+def _leaders_and_sizes(devices: int, teams: tuple[tuple[int, ...], ...]) -> tuple[Integers, Integers]:
+    leaders, sizes = np.arange(devices), np.ones(devices, np.int64)
     for team in teams:
-        for device in team:
-            leaders[device], sizes[device] = team[0], len(team)
-    count = Word(8 * (table.position + scheduler.Barrier.COUNT), TABLE, np.array(leaders))
-    table.add(Routine(scheduler.BARRIER, 0, 1), [count, Word(np.array(sizes)), 0, 0])
+        leaders[list(team)], sizes[list(team)] = team[0], len(team)
+    return leaders, sizes
 
 
 def _peers(table: TableBuilder, exchange: Exchange) -> tuple[list[Integers], Integers]:

@@ -13,7 +13,7 @@ import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
 from shardpass.codegen.gpu import Source
-from shardpass.runtime.backend import Collective, Network
+from shardpass.runtime.backend import Collective, Executable, Network
 from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.gpu.collectives import LocalCollective, Member
 from shardpass.runtime.gpu.driver import Driver, Gpu, Span
@@ -42,7 +42,7 @@ class _Device(NamedTuple):
 _Step = Callable[[Sequence[_Device]], None]
 
 
-class GpuExecutable:
+class GpuExecutable(Executable):
     def __init__(
         self, driver: Driver, program: kernel.ProgramOp, source: Source, devices: Sequence[int], network: Network | None
     ) -> None:

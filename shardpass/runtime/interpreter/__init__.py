@@ -16,7 +16,7 @@ from shardpass.lowering.decompose import decompose
 from shardpass.rewriting.cleanup import remove_dead_code
 from shardpass.rewriting.editing import blocks_in, ops_in
 from shardpass.rewriting.inlining import functions_of, inline_calls
-from shardpass.runtime.backend import Network
+from shardpass.runtime.backend import Executable, Network
 from shardpass.runtime.interpreter import (
     annotations,
     collectives,
@@ -43,7 +43,7 @@ SEMANTICS = Semantics(
 
 
 @dataclass
-class InterpretedFunction:
+class InterpretedFunction(Executable):
     body: Region
     devices: Sequence[int]
     new_evaluator: Callable[[], Evaluator]
