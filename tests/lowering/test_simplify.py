@@ -101,3 +101,27 @@ def test_an_all_reduce_with_a_body_of_its_own():
       return %y : tensor<2xi32>
     }"""
     assert shardpass.compile(text)(np.arange(6, dtype=np.int32))[0].tolist() == [0 + 2 + 4 + 2, 1 + 3 + 5 + 2]
+
+
+@pytest.mark.parametrize("index", ["i8", "i32", "ui32", "ui64"])
+@pytest.mark.parametrize("combiner", ["add", "maximum"])
+@pytest.mark.parametrize("per_row", [1, 2])
+def test_a_scatter_into_a_constant_drops_updates_that_miss(index, combiner, per_row):
+    table, indices, updates = "tensor<2x300x3xf32>", f"tensor<3x{per_row}x2x{index}>", f"tensor<3x{per_row}x2xf32>"
+    text = f"""func.func @main(%at: {indices}, %updates: {updates}) -> {table} {{
+      %ones = stablehlo.constant dense<1.0> : {table}
+      %y = "stablehlo.scatter"(%ones, %at, %updates) <{{scatter_dimension_numbers = #stablehlo.scatter<
+          inserted_window_dims = [1], input_batching_dims = [0, 2], scatter_indices_batching_dims = [2, 0],
+          scatter_dims_to_operand_dims = [1], index_vector_dim = 3>}}> ({{
+        ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+          %c = stablehlo.{combiner} %a, %b : tensor<f32>
+          stablehlo.return %c : tensor<f32>
+      }}) : ({table}, {indices}, {updates}) -> {table}
+      return %y : {table}
+    }}"""
+    at = np.array([0, -1, 299, 300, 2**32 + 5, 7]).astype(BY_NAME[index].dtype).reshape(3, 1, 2).repeat(per_row, 1)
+    for got, want in run_both(text, at, np.arange(2, 2 + at.size, dtype=np.float32).reshape(at.shape)):
+        np.testing.assert_array_equal(got, want)
+    module = shardpass.parse(text)
+    shardpass.apply(module, "shardpass-fuse")
+    assert ("stablehlo.scatter" in shardpass.to_text(module)) == (per_row > 1)
