@@ -38,17 +38,16 @@ def _copyable_ops(module: ModuleOp, ops: Sequence[Operation]) -> Iterator[Operat
     def has_cheap_body(function: FuncOp) -> bool:
         return bool(function.body.blocks) and all(is_cheap(op) for op in function.body.block.ops if op.next_op)
 
-    depths: dict[SSAValue, int] = {}
+    depths: dict[int, int] = {}  # by `id`, since xDSL hashes values in Python
     for op in ops:
-        operands = operands_of(op)
-        if not operands or operands[0] in depths:
-            depth = 0
-            for operand in operands:
-                depth = max(depth, depths.get(operand, _MAX_DEPTH))
-            if depth < _MAX_DEPTH and is_cheap(op):
-                for result in op.results:
-                    depths[result] = depth + 1 if operands and rank_of(result) else 0
-                yield op
+        operands, depth = operands_of(op), 0
+        for operand in operands:
+            if (known := depths.get(id(operand), _MAX_DEPTH)) > depth:
+                depth = known
+        if depth < _MAX_DEPTH and is_cheap(op):
+            for result in op.results:
+                depths[id(result)] = depth + 1 if operands and rank_of(result) else 0
+            yield op
         elif type(op) is hlo.BroadcastInDimOp and not rank_of(op.operand):
             yield op
 

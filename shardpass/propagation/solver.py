@@ -186,16 +186,18 @@ def _watchers(graph: Graph, revisit_entrances: bool) -> dict[int, list[int]]:
     """
     watchers: defaultdict[int, list[int]] = defaultdict(list)
     users: defaultdict[int, list[int]] = defaultdict(list)
-    defined_by_regions = set()
+    defined_by_regions, entrance, exit_ = set(), Role.ENTRANCE, Role.EXIT  # an enum is slow to look into
     for index, node in enumerate(graph.nodes):
-        count = len(node.rule.operands)
-        if node.role is not Role.ENTRANCE or revisit_entrances:
-            for tensor in dict.fromkeys(node.tensors[:count]):
+        count, tensors, role = len(node.rule.operands), node.tensors, node.role
+        if role is not entrance or revisit_entrances:
+            for tensor in set(tensors[:count]):
                 users[tensor].append(index)
-        for tensor in node.tensors[count:]:
-            watchers[tensor] += [*reversed(users.pop(tensor, ())), index]
-        if node.role is Role.ENTRANCE or node.role is Role.EXIT:
-            defined_by_regions.add(node.tensors[-1])
+        for tensor in tensors[count:]:
+            if tensor in users:
+                watchers[tensor] += reversed(users.pop(tensor))
+            watchers[tensor].append(index)
+        if role is entrance or role is exit_:
+            defined_by_regions.add(tensors[-1])
     for tensor, rest in users.items():
         watchers[tensor] += rest if tensor in defined_by_regions else reversed(rest)
     return watchers

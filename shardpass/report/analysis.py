@@ -23,8 +23,8 @@ from shardpass.runtime.backend import Stage
 from shardpass.runtime.preparation import find_entry, prepare, signature_of, stage_of
 from shardpass.sharding.layout import axis_names, crossed_axes
 from shardpass.text import parse, refuse_dynamic_shapes, to_text
+from shardpass.text.collector import paused_garbage_collector
 from shardpass.text.diagnostics import Error, collected_diagnostics, error_at
-from shardpass.text.fast import paused_garbage_collector
 from shardpass.text.source import read_source
 from shardpass_dialects import kernel, sdy
 from shardpass_dialects.tensors import info_of

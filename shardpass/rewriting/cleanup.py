@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from shardpass.rewriting.editing import blocks_in, erase, replace
-from shardpass.text.fast import operands_of, ops_of
+from shardpass.text.fast import operands_of, ops_of, type_of
 from shardpass_dialects.dense import DenseAttr
 from shardpass_dialects.memo import by_identity
 
@@ -54,12 +54,11 @@ def attribute_id(attribute: Attribute) -> int:
 
 def form_of(op: Operation) -> Hashable:
     """All that tells `op` from another op, except for its operands and regions."""
-    named = (*op.properties.items(), *op.attributes.items())
-    return (
-        op.name,
-        *[(name, value.data if type(value) is DenseAttr else attribute_id(value)) for name, value in named],
-        *[attribute_id(result.type) for result in op.results],
-    )
+    form: list[Hashable] = [op.name, *map(attribute_id, map(type_of, op.results))]
+    if op.properties or op.attributes:
+        for name, value in (*op.properties.items(), *op.attributes.items()):
+            form += name, value.data if type(value) is DenseAttr else attribute_id(value)
+    return tuple(form)
 
 
 def structure_of(op: Operation) -> Hashable:

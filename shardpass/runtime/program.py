@@ -15,8 +15,8 @@ from shardpass.runtime.mpi import job_of
 from shardpass.runtime.placement import ArrayType, Index, Placement
 from shardpass.runtime.preparation import Signature, Source, prepare, read, signature_of
 from shardpass.runtime.progress import showing_progress
+from shardpass.text.collector import paused_garbage_collector
 from shardpass.text.diagnostics import Error, collected_diagnostics
-from shardpass.text.fast import paused_garbage_collector
 
 
 @dataclass(frozen=True, eq=False)

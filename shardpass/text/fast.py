@@ -1,9 +1,8 @@
 """Short cuts for the loops that touch every op. They know xDSL's private fields, so they stay in this package."""
 
-import contextlib
-import gc
+import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr
@@ -12,18 +11,6 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSA
 type_of: Callable[[SSAValue], Attribute] = operator.attrgetter("_type")
 operands_of: Callable[[Operation], tuple[SSAValue, ...]] = operator.attrgetter("_operands")
 _NO_VALUES: SSAValues[Any] = SSAValues()
-
-
-@contextlib.contextmanager
-def paused_garbage_collector() -> Iterator[None]:
-    """Building IR allocates many linked objects and frees few, so collections would only scan them over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def form_of(op: Operation) -> tuple[object, ...]:
@@ -70,7 +57,7 @@ def create(
             following._prev_use = use
         uses.append(use)
     op._operands, op._operand_uses = SSAValues(operands), tuple(uses)
-    op.results = SSAValues([OpResult(type_, op, index) for index, type_ in enumerate(types)])
+    op.results = SSAValues(map(OpResult, types, itertools.repeat(op), itertools.count()))
     op.properties, op.attributes, op.location = properties, {}, location
     op.parent = op._next_op = op._prev_op = None
     for region in regions:
@@ -96,7 +83,7 @@ def dismantle(op: Operation) -> None:
 def copy_of(model: Operation, operands: Sequence[SSAValue], location: LocationAttr) -> Operation:
     """An op like `model`, on other operands. The regions of `model` must use no value from outside."""
     op = create(type(model), operands, map(type_of, model.results), model.properties.copy(), location)
-    op.attributes.update(model.attributes)
+    op.attributes = model.attributes.copy()
     for region in model.regions:
         op.add_region(Region([_copy_of_block(block, location) for block in region.blocks]))
     return op

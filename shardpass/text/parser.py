@@ -10,6 +10,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from shardpass.text import fast
+from shardpass.text.collector import paused_garbage_collector
 from shardpass.text.legacy import refuse_legacy_shardings
 from shardpass.text.limits import MAX_ALIAS_GROWTH
 from shardpass.text.locations import TextLocation
@@ -48,7 +49,7 @@ def parse(
     for dialect in context.loaded_dialects if context else ():
         if dialect.name not in known.registered_dialect_names:
             known.load_dialect(dialect)
-    with fast.paused_garbage_collector():
+    with paused_garbage_collector():
         parser = _FileParser(known, text, allow_unregistered)
         module = parser.parse_file()
         verify_all_but(module, parser.lines.valid_copies)

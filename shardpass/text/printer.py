@@ -1,5 +1,6 @@
 """Prints ops and regions as MLIR does."""
 
+import itertools
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
@@ -9,6 +10,7 @@ from xdsl.traits import IsTerminator
 
 from shardpass.text import fast
 from shardpass.text.attribute_printer import AttributePrinter
+from shardpass.text.collector import paused_garbage_collector
 from shardpass.text.functions import SYNTAX
 from shardpass.text.line_cache import REPEATABLE
 from shardpass.text.names import names_in
@@ -27,7 +29,7 @@ def to_text(module: Operation, *, generic: bool = False, debug_info: bool = Fals
         generic: Whether to write every op in generic form.
         debug_info: Whether to write the `loc(...)` of each op and argument.
     """
-    with fast.paused_garbage_collector():
+    with paused_garbage_collector():
         printer = ModulePrinter(module, generic=generic, debug_info=debug_info)
         printer.print_op(module)
         body = "".join(printer.parts) + "\n"
@@ -87,13 +89,13 @@ class ModulePrinter(AttributePrinter):
     def print_op(self, op: Operation) -> None:
         names = self._names
         if op.results:
-            first, *others = [names[result] for result in op.results]
+            first, *others = map(names.__getitem__, op.results)
             bound = f"{first[:-2]}:{len(op.results)}" if first.endswith("#0") else ", ".join([first, *others])
             self.parts.append(f"{bound} = ")
         if op.regions or not isinstance(op, REPEATABLE):
             self._print_from_name(op)
         else:
-            operands = tuple([names.get(operand, _UNKNOWN_VALUE) for operand in fast.operands_of(op)])
+            operands = tuple(map(names.get, fast.operands_of(op), itertools.repeat(_UNKNOWN_VALUE)))
             self.parts.append(self._template(op) % operands)
         if self.print_debuginfo:
             self.parts.append(" ")

@@ -10,6 +10,7 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from shardpass.text import fast
+from shardpass.text.collector import paused_garbage_collector
 from shardpass.text.diagnostics import Error, error_at
 from shardpass.text.function_rules import RULES
 from shardpass_dialects import sdy
@@ -30,7 +31,7 @@ def verify(module: ModuleOp) -> None:
 def verify_all_but(module: ModuleOp, valid_ops: Container[int]) -> None:
     """Of the ops whose `id`s are given, only checks that they can see their operands."""
     forms = _valid_forms.pop(module, {})
-    with fast.paused_garbage_collector():
+    with paused_garbage_collector():
         _Verifier(forms, valid_ops).visit(module, Scope({}), set())
     _valid_forms[module] = forms
 
