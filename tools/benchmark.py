@@ -3,10 +3,11 @@
     python tools/benchmark.py [FILE...]         # by default, all of tests/programs/bench
     python tools/benchmark.py --compile FILE    # only the time from text to loaded code
 
-Each side of each program gets a fresh process and an empty cache. The clock starts once shardpass is imported, or
-once XLA has compiled a trivial function, so only our side pays for loading its code generator. Memory is the growth of
-the process's peak beyond that and the inputs. The last column compares our step with the least time in which this
-machine could do its multiply-adds, or read its arguments and write its results, whichever is longer.
+The two sides take turns, each time in a fresh process with an empty cache, and each figure is the median of --repeats
+turns. The clock starts once shardpass is imported, or once XLA has compiled a trivial function, so only our side pays
+for loading its code generator. Memory is the growth of the process's peak beyond that and the inputs, up to the first
+result. The last column compares our step with the least time in which this machine could do its multiply-adds, or read
+its arguments and write its results, whichever is longer.
 """
 
 import argparse
@@ -32,6 +33,7 @@ from shardpass.codegen.cpu.library import define
 from shardpass.codegen.cpu.values import F32, I64, POINTER
 from shardpass.runtime.cpu.threads import usable_cores
 from shardpass.runtime.lowered import find_program
+from shardpass.text.diagnostics import collected_diagnostics
 from shardpass_dialects import kernel
 from shardpass_dialects.tensors import info_of_type
 
@@ -64,7 +66,8 @@ def read_workload(path):
         [(shape, element.dtype) for shape, element in map(info_of_type, side)]
         for side in (main.function_type.inputs, main.function_type.outputs)
     ]
-    shardpass.apply(module, "shardpass-partition,shardpass-lower")
+    with collected_diagnostics():
+        shardpass.apply(module, "shardpass-partition,shardpass-lower")
     devices = module.attributes["shardpass.devices"].value.data
     products = {
         op.parent_op().sym_name.data: math.prod(op.extents.data)
@@ -107,17 +110,15 @@ def peak_memory():
 
 
 def measure(make_compiler, workload, compile_only):
-    with tempfile.TemporaryDirectory() as os.environ["SHARDPASS_CACHE_DIR"]:
+    with tempfile.TemporaryDirectory() as os.environ["SHARDPASS_CACHE_DIR"], collected_diagnostics():
         compile_text, inputs = make_compiler(workload), [] if compile_only else draw_inputs(workload)
         memory, start = peak_memory(), time.perf_counter()
         program = compile_text(workload.text)
         if compile_only:
             return Measurement(math.nan, time.perf_counter() - start, peak_memory() - memory)
-        placed = program.place(*inputs)
-        program.fetch(program.run(placed))
-        first = time.perf_counter() - start
-        step = statistics.median(seconds(lambda: program.run(placed)) for _ in range(21))
-        return Measurement(step, first, peak_memory() - memory)
+        program(*inputs)
+        first, memory, placed = time.perf_counter() - start, peak_memory() - memory, program.place(*inputs)
+        return Measurement(statistics.median(seconds(lambda: program.run(placed)) for _ in range(21)), first, memory)
 
 
 def seconds(function):
@@ -166,19 +167,22 @@ def beside(ours, theirs, unit, digits):
     return f"{ours / unit:.{digits}f} / {theirs / unit:.{digits}f} = {ours / theirs:.2f}"
 
 
-def compare(path, compile_only):
-    workload = read_workload(path)
-    return workload, *(in_fresh_process(measure, side, workload, compile_only) for side in (our_compiler, xla_compiler))
+def compare(path, repeats, compile_only):
+    workload, sides = read_workload(path), {our_compiler: [], xla_compiler: []}
+    for _ in range(repeats):
+        for side, turns in sides.items():
+            turns.append(in_fresh_process(measure, side, workload, compile_only))
+    return workload, *(Measurement(*map(statistics.median, zip(*turns, strict=True))) for turns in sides.values())
 
 
-def print_table(paths):
+def print_table(paths, repeats):
     multiply_adds, bandwidth = multiply_adds_a_second(), bytes_a_second()
     print(f"Limits of {usable_cores()} cores: {2 * multiply_adds / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.1f} GB/s\n")
     print("| Program (ours / XLA's) | Step, ms | First result, ms | Peak memory, MiB | Share of the limit |")
     print("|---|---|---|---|---|")
     ratios = []
     for path in paths:
-        workload, ours, theirs = compare(path, compile_only=False)
+        workload, ours, theirs = compare(path, repeats, compile_only=False)
         least, limit = max((workload.multiply_adds / multiply_adds, "FMA"), (workload.bytes / bandwidth, "bandwidth"))
         cells = map(beside, ours, theirs, (1e-3, 1e-3, 2**20), (1, 0, 0))
         print(f"| {path.stem} | {' | '.join(cells)} | {least / ours.step:.0%} of {limit} |", flush=True)
@@ -191,11 +195,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path, default=sorted(PROGRAMS.glob("*.mlir")))
     parser.add_argument("--compile", action="store_true", help="compile, and do not run")
+    parser.add_argument("--repeats", type=int, default=5, metavar="N", help="turns for each side (default: 5)")
     options = parser.parse_args()
     if not options.compile:
-        return print_table(options.files)
+        return print_table(options.files, options.repeats)
     for path in options.files:
-        _, ours, theirs = compare(path, compile_only=True)
+        _, ours, theirs = compare(path, options.repeats, compile_only=True)
         print(f"{path.stem}: ours / XLA's compile time in seconds: {beside(ours.first, theirs.first, 1, 2)}")
     return None
 

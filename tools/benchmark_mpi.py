@@ -16,6 +16,7 @@ from pathlib import Path
 
 import shardpass
 from shardpass.runtime.inputs import random_argument
+from shardpass.text.diagnostics import collected_diagnostics
 
 BENCH = Path(__file__).parents[1] / "tests" / "programs" / "bench"
 ROUNDS = 5
@@ -62,7 +63,8 @@ def measure(options):
     say = print if world.rank == 0 else lambda _: None
     say("| Program | 2 threads, ms | 2 ranks, ms | Ratio |\n|---|---:|---:|---:|")
     for path in options.files or sorted(BENCH.glob("*.mlir")):
-        ranks, threads = compare(path, world, options.seconds)
+        with collected_diagnostics():
+            ranks, threads = compare(path, world, options.seconds)
         ratios.append(ranks / threads)
         say(f"| {path.stem} | {1e3 * threads:.2f} | {1e3 * ranks:.2f} | {ratios[-1]:.2f} |")
     say(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} |")

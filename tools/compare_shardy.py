@@ -170,10 +170,10 @@ def _race(text):
 
 def report_time(programs):
     """Each figure is the least of three runs."""
-    print(f"{'program':32}{'lines':>8}{'Shardy s':>10}{'ours s':>8}{'ratio':>7}{'peak MB':>9}")
+    print("| Program | Lines | Shardy, s | Ours, s | Ratio | Our peak, MB |\n|---|--:|--:|--:|--:|--:|")
     for name, text in programs.items():
         theirs, ours, peak = map(min, zip(*(_race(without_chlo(text)) for _ in range(3)), strict=True))
-        print(f"{name:32}{len(text.splitlines()):8}{theirs:10.2f}{ours:8.2f}{ours / theirs:7.2f}{peak:9.0f}")
+        print(f"| {name} | {len(text.splitlines()):,} | {theirs:.2f} | {ours:.2f} | {ours / theirs:.2f} | {peak:.0f} |")
 
 
 def main():

@@ -26,6 +26,9 @@ class XlaProgram:
         client, device_list = self._devices[0].client, xla_client.DeviceList(tuple(self._devices))
         self._executable = client.compile_and_load(text, device_list, options)
 
+    def __call__(self, *arrays):
+        return self.fetch(self.run(self.place(*arrays)))
+
     def _shardings(self, protos, count):
         if protos is None:
             return [GSPMDSharding.get_replicated(self._devices)] * count

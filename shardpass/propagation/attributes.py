@@ -129,14 +129,14 @@ def map_shardings(ops: Sequence[Operation], change: Callable[[TensorSharding], T
     for op in ops:
         if SHARDING in op.attributes:
             op.attributes[SHARDING] = changed(op.attributes[SHARDING])
-        if type(op) is FuncOp or _sharding_property(type(op)):
+        if op.properties and (type(op) is FuncOp or _sharding_property(type(op))):
             op.properties = {name: changed(attribute) for name, attribute in op.properties.items()}
 
 
 def live_ops(module: ModuleOp, keep: tuple[type[Operation], ...] = ()) -> list[Operation]:
     """The module's ops, once the dead ones are gone. Exports seldom have any."""
     ops = ops_in(module)
-    unused = {op for op in ops for result in op.results if result.first_use is None}
+    unused = [op for op in ops for result in op.results if result.first_use is None]
     if any(all(result.first_use is None for result in op.results) for op in unused):
         remove_dead_code(module, keep)
         return ops_in(module)

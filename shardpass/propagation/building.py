@@ -100,7 +100,7 @@ class _Builder:
             if (rule := rule_for(op, self._purpose)) is None:
                 self._add_op_without_rule(op, instance)
             elif _ties_tensors(rule):
-                tied = [tensors[value] for value in operands_of(op) + op.results]
+                tied = [*map(tensors.__getitem__, operands_of(op) + op.results)]
                 self.graph.nodes.append(
                     Node(op, tied, rule, schedule_of(op), is_elementwise(op) and not rule.is_custom)
                 )

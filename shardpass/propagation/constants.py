@@ -106,8 +106,8 @@ def merge_constants(module: ModuleOp, ops: Sequence[Operation]) -> None:
     first: dict[Hashable, Operation] = {}
     renamed: dict[SSAValue, SSAValue] = {}
     for op in list(_copyable_ops(module, ops)):
-        operands = [id(renamed.get(operand, operand)) for operand in operands_of(op)]
-        key = (form_of(op), id(op.parent), *operands)
+        operands = operands_of(op)
+        key = (form_of(op), id(op.parent), *map(id, map(renamed.get, operands, operands)))
         if (kept := first.setdefault(key, op)) is not op:
             renamed.update(zip(op.results, kept.results, strict=True))
             erase(op)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from shardpass.text.fast import append, copy_of, create, dismantle, operands_of, ops_of, rename_operands
+from shardpass.text.fast import append, collect_ops, copy_of, create, dismantle, operands_of, ops_of, rename_operands
 
 
 def blocks_in(op: Operation) -> Iterator[Block]:
@@ -15,15 +15,7 @@ def blocks_in(op: Operation) -> Iterator[Block]:
 def ops_in(root: Operation) -> list[Operation]:
     """Every op nested in `root`, each ahead of those inside it. A list, so the caller may rewrite as it goes."""
     found: list[Operation] = []
-
-    def collect(parent: Operation) -> None:
-        for block in blocks_in(parent):
-            for op in ops_of(block):
-                found.append(op)
-                if op.regions:
-                    collect(op)
-
-    collect(root)
+    collect_ops(root, found)
     return found
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr
@@ -13,13 +13,42 @@ operands_of: Callable[[Operation], tuple[SSAValue, ...]] = operator.attrgetter("
 _NO_VALUES: SSAValues[Any] = SSAValues()
 
 
-def form_of(op: Operation) -> tuple[object, ...]:
-    """The op's class, types and properties. These are interned, so their `id`s make a quick key.
+def key_of(op: Operation, context: Hashable, *, with_attributes: bool = False) -> tuple[Hashable, ...]:
+    """`context`, and the op's class, types and properties. These are interned, so their `id`s make a quick key.
 
-    Whoever keeps such a key must keep the form too, or the `id`s could be given to other objects.
+    Whoever keeps the key must keep `parts_of(op)` too, or the `id`s could be given to other objects.
     """
-    properties = op.properties
-    return type(op), *map(type_of, op._operands), None, *map(type_of, op.results), *properties, *properties.values()
+    key: list[Hashable] = [context, type(op)]
+    for value in op._operands:
+        key.append(id(value._type))
+    key.append(None)
+    for value in op.results:
+        key.append(id(value._type))
+    if op.properties:
+        for name, attribute in op.properties.items():
+            key += name, id(attribute)
+    if with_attributes and op.attributes:
+        for name, attribute in op.attributes.items():
+            key += None, name, id(attribute)
+    return tuple(key)
+
+
+def parts_of(op: Operation) -> tuple[Attribute, ...]:
+    return *map(type_of, op._operands), *map(type_of, op.results), *op.properties.values(), *op.attributes.values()
+
+
+def collect_ops(parent: Operation, found: list[Operation]) -> None:
+    """Adds every op nested in `parent`, each ahead of those inside it."""
+    for region in parent.regions:
+        block = region._first_block
+        while block is not None:
+            op = block._first_op
+            while op is not None:
+                found.append(op)
+                if op.regions:
+                    collect_ops(op, found)
+                op = op._next_op
+            block = block._next_block
 
 
 def ops_of(block: Block) -> list[Operation]:

@@ -25,8 +25,8 @@ _LONGEST = 2000
 
 
 class Line(NamedTuple):
-    form: tuple[str, ...]
-    """The text between the names."""
+    form: str
+    """The text, with a line break in place of each name."""
     names: list[str]
     location_alias: str | None
     start: int
@@ -56,7 +56,7 @@ class LineCache:
     def __init__(self, source: Source, values: dict[str, tuple[SSAValue, ...]]) -> None:
         """`values` is the parser's table of the names in scope."""
         self._source, self._values = source, values
-        self._models: dict[tuple[str, ...], _Model] = {}
+        self._models: dict[str, _Model] = {}
         self.valid_copies: set[int] = set()
         """The `id`s of the ops that need no verifying, because their models get it."""
 
@@ -73,7 +73,7 @@ class LineCache:
             if head and (match := _LOCATION_ALIAS.fullmatch(tail)):
                 line, alias = head, match[1]
         parts = _NAME.split(line)
-        return Line(tuple(parts[::2]), parts[1::2], alias, start, end, gap.end())
+        return Line("\n".join(parts[::2]), parts[1::2], alias, start, end, gap.end())
 
     def remember(self, line: Line, op: Operation, operands: Sequence[UnresolvedOperand], end: int) -> None:
         """`op` was parsed from the start of `line` up to `end`, and `operands` are all that it or its regions named."""
@@ -83,7 +83,7 @@ class LineCache:
         # Each name in the line must be the results' or an operand's: none from a string, or from inside a region.
         result_names = line.names[:1] if op.results else []
         names = result_names + [operand.operand_name for operand in operands]
-        if names == line.names and len(operands) == len(op.operands) and bool(op.results) == (line.form[0] == ""):
+        if names == line.names and len(operands) == len(op.operands) and bool(op.results) == (line.form[0] == "\n"):
             at = op.location
             assert isinstance(at, TextLocation)
             slots = [(name.index, value.type) for name, value in zip(operands, op.operands, strict=True)]
@@ -99,11 +99,12 @@ class LineCache:
         model, values, operands = self._models.get(line.form), self._values, []
         if model is None:
             return None
-        result_name = line.names[0] if model.op.results else ""
+        names = iter(line.names)
+        result_name = next(names) if model.op.results else ""
         if result_name in values or (line.location_alias and model.written_location):
             return None
-        for name, (index, type_) in zip(line.names[bool(result_name) :], model.operands, strict=True):
-            group = values.get(name, ())
+        for index, type_ in model.operands:
+            group = values.get(next(names), ())
             if index >= len(group) or fast.type_of(operand := group[index]) is not type_:
                 return None
             operands.append(operand)

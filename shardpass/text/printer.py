@@ -1,6 +1,7 @@
 """Prints ops and regions as MLIR does."""
 
 import itertools
+from collections.abc import Hashable
 from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
@@ -46,7 +47,7 @@ class ModulePrinter(AttributePrinter):
     def __init__(self, root: Operation, *, generic: bool, debug_info: bool) -> None:
         super().__init__(generic=generic, debug_info=debug_info)
         self._names = names_in(root, use_words=not generic)
-        self._templates: dict[tuple[int, ...], str] = {}
+        self._templates: dict[Hashable, str] = {}
         self._is_making_template = False
         self._is_in_function_body = False
 
@@ -89,9 +90,8 @@ class ModulePrinter(AttributePrinter):
     def print_op(self, op: Operation) -> None:
         names = self._names
         if op.results:
-            first, *others = map(names.__getitem__, op.results)
-            bound = f"{first[:-2]}:{len(op.results)}" if first.endswith("#0") else ", ".join([first, *others])
-            self.parts.append(f"{bound} = ")
+            bound = ", ".join(map(names.__getitem__, op.results))
+            self.parts.append(f"{bound.partition('#')[0]}:{len(op.results)} = " if "#" in bound else f"{bound} = ")
         if op.regions or not isinstance(op, REPEATABLE):
             self._print_from_name(op)
         else:
@@ -103,7 +103,7 @@ class ModulePrinter(AttributePrinter):
 
     def _template(self, op: Operation) -> str:
         """The op's text with `%s` for each operand. It is made once for all ops of one form."""
-        key = (self._is_in_function_body, *map(id, (*fast.form_of(op), None, *op.attributes, *op.attributes.values())))
+        key = fast.key_of(op, self._is_in_function_body, with_attributes=True)
         template = self._templates.get(key)
         if template is None:
             self._is_making_template = True

@@ -2,10 +2,10 @@
 
 import functools
 import weakref
-from collections.abc import Container
+from collections.abc import Container, Hashable
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnregisteredOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, Region
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
@@ -18,7 +18,7 @@ from shardpass_dialects.operation import Op, Scope
 from shardpass_dialects.sdy.attached import check_attributes
 from shardpass_dialects.tensors import is_static
 
-_Forms = dict[tuple[int, ...], object]
+_Forms = dict[Hashable, object]
 _valid_forms: weakref.WeakKeyDictionary[ModuleOp, _Forms] = weakref.WeakKeyDictionary()
 """Kept with each module, so that verifying it again after a pass checks only the forms that are new."""
 
@@ -43,14 +43,11 @@ def was_verified(module: ModuleOp) -> bool:
 
 def refuse_dynamic_shapes(module: ModuleOp) -> None:
     """Dynamic shapes can be read, printed and propagated, but not partitioned or run."""
-    pending: list[Operation] = [module]
-    while pending:
-        values: list[SSAValue] = [*(op := pending.pop()).results]
-        for region in reversed(op.regions):
-            for block in region.blocks:
-                values += block.args
-                pending += reversed(fast.ops_of(block))
-        for type_ in map(fast.type_of, values):
+    ops: list[Operation] = []
+    fast.collect_ops(module, ops)
+    for op in ops:
+        arguments = [x for region in op.regions for block in region.blocks for x in block.args] if op.regions else ()
+        for type_ in map(fast.type_of, (*arguments, *op.results)):
             if not is_static(type_):
                 advice = "export the program with concrete sizes"
                 raise error_at(op, f"dynamic shapes such as {type_} are not supported; {advice}")
@@ -105,14 +102,13 @@ class _Verifier:
             raise _error(op, str(problem)) from None
 
     def _check_own_op(self, op: Op, scope: Scope) -> None:
-        form = fast.form_of(op)
-        if op.regions or type(op) is sdy.MeshOp:
-            form += (type(op.parent_op()), *_region_signatures(op))
-        key = tuple(map(id, (*form, scope, *op.attributes, *op.attributes.values())))
+        around = (type(op.parent_op()), *_region_signatures(op)) if op.regions or type(op) is sdy.MeshOp else ()
+        context = around and tuple(map(id, around))
+        key = fast.key_of(op, (context, id(scope)), with_attributes=True)
         if key not in self._valid_in_scope:
-            if key[: len(form)] not in self._valid_forms:
+            if (form := fast.key_of(op, context)) not in self._valid_forms:
                 op.verify_()
-                self._valid_forms[key[: len(form)]] = form
+                self._valid_forms[form] = around, fast.parts_of(op)
             check_attributes(op, scope)
             self._valid_in_scope[key] = scope
         op.check_in(scope)
@@ -133,13 +129,15 @@ class _Verifier:
     def _visit_ops(self, ops: list[Operation], block: Block, scope: Scope, visible: set[int]) -> None:
         visible.update(map(id, block.args))
         for op in ops:
-            if not visible.issuperset(map(id, fast.operands_of(op))):
-                raise _error(op, "uses a value that is not defined above it, or that its region cannot see")
+            for operand in fast.operands_of(op):
+                if id(operand) not in visible:
+                    raise _error(op, "uses a value that is not defined above it, or that its region cannot see")
             if id(op) not in self._valid_ops:
                 if _has_trait(type(op), IsTerminator) and op is not ops[-1]:
                     raise _error(op, "must be the last of its block")
                 self.visit(op, scope, visible)
-            visible.update(map(id, op.results))
+            for result in op.results:
+                visible.add(id(result))
 
 
 def _error(op: Operation, problem: str) -> Error:

@@ -5,7 +5,7 @@ that has it. Propagation and partitioning read rules, and so need not know ops.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Operation
@@ -14,7 +14,7 @@ from shardpass.sharding.rules import collectives, indexing, library, movement, r
 from shardpass.sharding.rules.builder import Purpose, RuleBuilder, RuleFunction
 from shardpass.sharding.rules.einsum import Einsum
 from shardpass.text.diagnostics import error_at
-from shardpass.text.fast import form_of
+from shardpass.text.fast import key_of, parts_of
 from shardpass_dialects import chlo
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.sdy import SHARDING_RULE, OpShardingRule, OpShardingRuleAttr
@@ -36,7 +36,7 @@ _UNVERIFIED = (
 """No verifier checks that the shapes of these fit together."""
 
 _registered: dict[str, RuleFunction] = {}
-_by_form: dict[tuple[int, ...], tuple[OpShardingRule, object]] = {}
+_by_form: dict[Hashable, tuple[OpShardingRule, object]] = {}
 """Keeps each form too, so that the ids in its key are not reused."""
 
 
@@ -85,11 +85,9 @@ def rule_for(op: Operation, purpose: Purpose = Purpose.PARTITIONING) -> OpShardi
         return None
     if type(op) in _READ_THEIR_SURROUNDINGS:
         return _build(function, op, purpose)
-    form = (purpose, *form_of(op))
-    key = tuple(map(id, form))
-    if key not in _by_form:
-        _by_form[key] = _build(function, op, purpose), form
-    return _by_form[key][0]
+    if (known := _by_form.get(key := key_of(op, id(purpose)))) is None:
+        known = _by_form[key] = _build(function, op, purpose), parts_of(op)
+    return known[0]
 
 
 def _is_derived(op: Operation, written: OpShardingRuleAttr) -> bool:
