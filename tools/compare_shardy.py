@@ -169,10 +169,10 @@ def _race(text):
 
 
 def report_time(programs):
-    """Each figure is the least of three runs."""
+    """Each figure is the least of five runs."""
     print("| Program | Lines | Shardy, s | Ours, s | Ratio | Our peak, MB |\n|---|--:|--:|--:|--:|--:|")
     for name, text in programs.items():
-        theirs, ours, peak = map(min, zip(*(_race(without_chlo(text)) for _ in range(3)), strict=True))
+        theirs, ours, peak = map(min, zip(*(_race(without_chlo(text)) for _ in range(5)), strict=True))
         print(f"| {name} | {len(text.splitlines()):,} | {theirs:.2f} | {ours:.2f} | {ours / theirs:.2f} | {peak:.0f} |")
 
 

@@ -9,6 +9,7 @@ from shardpass.partition.marks import DEVICES, EXCHANGE
 from shardpass.partition.resharding import emit_reshard
 from shardpass.partition.resharding.parts import with_dim
 from shardpass.partition.schemes.movement import Movement
+from shardpass.partition.schemes.reductions import KeepsOperandSharded
 from shardpass.partition.schemes.site import Site
 from shardpass.partition.schemes.views import folded_ops, operands_of
 from shardpass.partition.shardings import Shardings, prepare
@@ -42,9 +43,15 @@ def convert_global_to_local(module: ModuleOp) -> None:
             _compute(op, work, analysis.work)
     for op in ops_in(module):
         _leave_sdy(op, shardings.meshes)
-    if any(isinstance(work, Computation) and work.strategy.exchanges for work in analysis.work.values()):
+    if any(map(_fetches_ranges, analysis.work.values())):
         merge_repeated_ops(module)  # the slices of a stencil often fetch the same halo
     remove_dead_code(module)
+
+
+def _fetches_ranges(work: Computation | Move) -> bool:
+    return (
+        isinstance(work, Computation) and work.strategy.exchanges and not isinstance(work.scheme, KeepsOperandSharded)
+    )
 
 
 def _move(op: Operation, move: Move) -> None:

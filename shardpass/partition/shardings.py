@@ -7,7 +7,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, OpResult, SSAValue
 
-from shardpass.rewriting.editing import blocks_in, ops_in, replace
+from shardpass.rewriting.editing import ops_in, replace
 from shardpass.rewriting.inlining import callee_name, functions_of, inline_calls
 from shardpass.sharding.axes import joined
 from shardpass.sharding.layout import (
@@ -27,7 +27,7 @@ from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.elements import I1
 from shardpass_dialects.sdy import Mesh, TensorSharding
-from shardpass_dialects.tensors import Shape, TensorInfo, info_of, is_static, is_tensor
+from shardpass_dialects.tensors import Shape, TensorInfo, info_of, is_tensor
 
 # Sets of classes, because isinstance is slow on ops.
 CONTROL_FLOW = {hlo.WhileOp, hlo.IfOp, hlo.CaseOp, hlo.OptimizationBarrierOp}
@@ -181,22 +181,14 @@ def yields_results(terminator: Operation) -> bool:
     return type(parent) in (hlo.IfOp, hlo.CaseOp, sdy.NamedComputationOp)
 
 
-def _refuse_dynamic_shapes(module: ModuleOp, ops: Sequence[Operation]) -> None:
-    """Looks at each distinct type once, and walks the module only to place the error."""
-    values = [result for op in ops for result in op.results]
-    values += [argument for op in ops if op.regions for block in blocks_in(op) for argument in block.args]
-    if not all(map(is_static, {id(value.type): value.type for value in values}.values())):
-        refuse_dynamic_shapes(module)
-
-
 def prepare(module: ModuleOp) -> list[Operation]:
     """Removes the ops that speak only to propagation, and gives those that are left.
 
     A function does not say which axes are manual where it is called, so if a manual computation has a call, calls
     are inlined.
     """
+    refuse_dynamic_shapes(module)
     ops = ops_in(module)
-    _refuse_dynamic_shapes(module, ops)
     hints = [op for op in ops if type(op) in _HINTS]
     for op in hints:
         replace(op, op.operands[: len(op.results)])

@@ -10,6 +10,7 @@ from shardpass.partition.schemes.site import Site
 from shardpass.partition.splats import literal_of, splat_number
 from shardpass.sharding.layout import Layout
 from shardpass.sharding.rules import rule_for
+from shardpass.text.fast import operands_of
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.elements import Kind
@@ -48,7 +49,7 @@ class Scaling(Scheme):
 
     @classmethod
     def facts(cls, op: Operation) -> Hashable:
-        return _is_left_unreduced(op), *map(_is_finite_scale, op.operands)
+        return _is_left_unreduced(op), *map(_is_finite_scale, operands_of(op))
 
     def configure(self, op: Operation) -> None:
         scaled = [0, 1] if type(op) is hlo.MulOp else [0]

@@ -13,6 +13,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from shardpass.partition.marks import FOLDED
 from shardpass.partition.ranges.emit import with_size
 from shardpass.partition.splats import is_splat
+from shardpass.text import fast
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.tensors import Shape, ints, shape_of
 
@@ -85,7 +86,7 @@ def folded_ops(op: Operation) -> list[Operation]:
 def operands_of(op: Operation) -> dict[Slot, SSAValue]:
     """With those of the ops that are folded into `op` in place of their results."""
     if type(op) not in _VIEWS:
-        return {(op, index): operand for index, operand in enumerate(op.operands)}
+        return {(op, index): operand for index, operand in enumerate(fast.operands_of(op))}
     return {
         (inner, index): operand
         for inner in folded_ops(op)
