@@ -9,11 +9,11 @@ from xdsl.dialects.builtin import DenseArrayBase, ModuleOp
 from xdsl.ir import OpResult, SSAValue
 from xdsl.passes import ModulePass
 
-from shardpass.partition.resharding.regroup import additive_identity
+from shardpass.partition.resharding.regroup import additive_identity, exactly_summed_as
 from shardpass.rewriting.editing import ops_in, replace
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
-from shardpass_dialects.elements import BY_NAME, I1, Element, Kind
+from shardpass_dialects.elements import I1, Element
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import element_of, ints_attr, shape_of
 
@@ -34,11 +34,9 @@ class ConcatenateToPad(ModulePass):
 
 
 def _addend_type(op: hlo.ConcatenateOp) -> Element:
-    """Floats are added as integers: a float sum may flush subnormals and change a NaN. Partial sums stay floats."""
+    """Partial sums stay floats."""
     element, sharding = element_of(op.result), sdy.sharding_of(op.result)
-    if element.kind is not Kind.FLOAT or (sharding and sharding.unreduced):
-        return element
-    return BY_NAME.get(f"ui{element.bits}", element)
+    return element if sharding and sharding.unreduced else exactly_summed_as(element)
 
 
 def _rewrite(op: hlo.ConcatenateOp) -> None:

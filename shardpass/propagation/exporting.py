@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import SSAValue
 
 from shardpass.propagation.attributes import (
@@ -42,14 +42,14 @@ def _even(sharding: TensorSharding, value: SSAValue, meshes: Mapping[str, Mesh],
     return sharding if tuple(dims) == state.dims else spelled(state._replace(dims=tuple(dims)))
 
 
-def _even_signature(function: FuncOp, meshes: Mapping[str, Mesh]) -> None:
+def _even_signature(function: FuncOp, meshes: Mapping[str, Mesh], is_entry: bool) -> None:
     returned = returned_by(function.body)
     sides: dict[str, tuple[Sequence[SSAValue], list[TensorSharding | None]]] = {
         "arg_attrs": (function.args, [sdy.sharding_of(argument) for argument in function.args]),
         "res_attrs": (returned, [sdy.result_sharding(function, index) for index in range(len(returned))]),
     }
     for side, (values, shardings) in sides.items():
-        even = [s and _even(s, value, meshes, is_entry=True) for value, s in zip(values, shardings, strict=True)]
+        even = [s and _even(s, value, meshes, is_entry) for value, s in zip(values, shardings, strict=True)]
         if even != shardings:
             set_signature_shardings(function, side, even)
 
@@ -63,8 +63,12 @@ def _even_boundary(op: sdy.ManualComputationOp, meshes: Mapping[str, Mesh]) -> N
 def export_module(module: ModuleOp, settles: bool) -> None:
     ops, meshes = ops_in(module), sdy.meshes_of(module)
     sink_edge_ops(ops)
-    for function in entry_functions(module, ops):
-        _even_signature(function, meshes)
+    entries = entry_functions(module, ops)
+    for op in ops:  # partitioning can pass uneven shards to a callee, and Shardy cannot
+        if type(op) is FuncOp and op.body.blocks and (settles or op in entries):
+            _even_signature(op, meshes, is_entry=op in entries)
+        elif type(op) is CallOp and settles:
+            set_shardings({x: _even(s, x, meshes, is_entry=False) for x in op.results if (s := sdy.sharding_of(x))})
     map_shardings(ops, closed)
     for op in ops:
         if type(op) is sdy.ShardingGroupOp:

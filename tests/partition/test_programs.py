@@ -90,3 +90,23 @@ def test_a_mesh_of_five_axes_and_4096_devices():
     }""")
     assert report.devices == 4096
     assert [(one.kind, one.axes, one.operand) for one in report.collectives] == [("all_reduce", ("c",), "4x4xf32")]
+
+
+@pytest.mark.parametrize(("rows", "gathers_table"), [(8, True), (4096, False)])
+def test_only_a_table_that_is_smaller_than_its_indices_is_gathered(rows, gathers_table):
+    def on_x(type_, rest=""):
+        return f'{type_} {{sdy.sharding = #sdy.sharding<@mesh, [{{"x"}}{rest}]>}}'
+
+    table, indices, result = f"tensor<{rows}xi32>", "tensor<2048x1xi32>", "tensor<2048xi32>"
+    text = f"""sdy.mesh @mesh = <["x"=4]>
+      func.func @main(%table: {on_x(table)}, %at: {on_x(indices, ", {}")}) -> ({on_x(result)}) {{
+        %y = "stablehlo.gather"(%table, %at) <{{slice_sizes = array<i64: 1>, dimension_numbers = #stablehlo.gather<
+          collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}}> : ({table}, {indices}) -> {result}
+        return %y : {result}
+      }}"""
+    module = shardpass.parse(text)
+    shardpass.apply(module, "shardpass-partition")
+    gathered = [str(op.results[0].type) for op in module.walk() if op.name == "stablehlo.all_gather"]
+    assert gathered == [table if gathers_table else indices]
+    at = (np.arange(2048, dtype=np.int32) * 7 % rows)[:, None]
+    np.testing.assert_array_equal(shardpass.compile(module)(-np.arange(rows, dtype=np.int32), at)[0], -at[:, 0])

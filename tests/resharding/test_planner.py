@@ -108,6 +108,8 @@ def test_even_plans_meet_the_bounds_on_memory_and_bytes():
         (on_mesh((Y, Z)), on_mesh((Y,)), (10,), ["all_gather", "collective_permute"]),
         (on_mesh((X, Y)), Layout(Mesh((("a", 8), ("b", 2))), ((Axis("a", 1, 8),),)), (8,), []),
         (on_mesh((X,)), on_mesh((Y,)), (0,), []),
+        (on_mesh((X, Y), ()), on_mesh((), ()), (3, 8), ["all_reduce"]),
+        (on_mesh((X, Y), ()), on_mesh((), ()), (5, 8), ["all_gather"]),
     ],
 )
 def test_collectives_chosen(source, target, shape, kinds):
@@ -140,6 +142,12 @@ def test_an_exchange_of_many_pieces_sends_one_shard():
     pair = Pair(Layout(mesh, ((x,), (), (z, y))), Layout(mesh, ((y,), (z,), (x,))), (12, 4, 48))
     assert plan_reshard(*pair).cost[:2] == (48, 48)
     check_by_running(pair)
+
+
+def test_a_row_from_mostly_empty_shards_keeps_its_bits():
+    module = per_device_module(Pair(on_mesh((X, Y), ()), on_mesh((), ()), (2, 2)), element="f32")
+    bits = np.array([[[0x80000000, 1], [0x7F800001, 0xFFC12345]]], np.uint32)
+    np.testing.assert_array_equal(shardpass.compile(module)(bits.view(np.float32))[0].view(np.uint32), bits)
 
 
 def test_five_axes_and_4096_devices_take_few_collectives():

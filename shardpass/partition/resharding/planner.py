@@ -14,6 +14,7 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from shardpass.partition.devices import Combiner
+from shardpass.partition.resharding.collect import Collect
 from shardpass.partition.resharding.detours import by_all_to_alls, refined
 from shardpass.partition.resharding.exchange import Exchange
 from shardpass.partition.resharding.parts import (
@@ -35,7 +36,7 @@ from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import Shape, TensorInfo, element_of
 
-Step = Regroup | Exchange | Resize
+Step = Regroup | Exchange | Resize | Collect
 
 # Past this many rounds, a few permutes and all-to-alls of whole shards take the place of an exchange. No exchange has
 # more rounds than the mesh has devices.
@@ -82,13 +83,21 @@ def emit_reshard(
 def plan_reshard(source: Layout, target: Layout, shape: Shape, manual: Axes = ()) -> Plan:
     if 0 in shape or (source.is_replicated and target.is_replicated):
         return Plan()
-    source, target = _comparable(source, target, manual)
+    return _plan_uneven(*_comparable(source, target, manual), shape)
+
+
+def _plan_uneven(source: Layout, target: Layout, shape: Shape) -> Plan:
     grid = map(math.lcm, source.counts, target.counts)
     padded = tuple(-(-size // count) * count for size, count in zip(shape, grid, strict=True))
     if padded == shape:
         return _plan_even(source, target, shape)
     before, after = _resize(source, shape, shape, padded), _resize(target, shape, padded, shape)
-    return _chain(*before, _plan_even(source, target, padded), *after)
+    plans = [_chain(*before, _plan_even(source, target, padded), *after)]
+    for dim, (size, count) in enumerate(zip(shape, source.counts, strict=True)):
+        if 2 * size < count and not target.dims[dim]:
+            rest = _plan_uneven(with_dim(source, dim, ()), target, shape)
+            plans.append(_chain(_single(Collect(source, shape, dim)), rest))
+    return min((plan for plan in plans if plan.cost.peak <= plans[0].cost.peak), key=lambda plan: plan.cost)
 
 
 def _comparable(source: Layout, target: Layout, manual: Axes) -> tuple[Layout, Layout]:

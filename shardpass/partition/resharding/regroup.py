@@ -15,7 +15,7 @@ from shardpass.partition.devices import Combiner, Devices
 from shardpass.partition.resharding.parts import sharding_axes, starts_with, without
 from shardpass.sharding.cost import Cost, collective_cost
 from shardpass.sharding.layout import Axes, Axis, Layout, shard_count
-from shardpass_dialects.elements import Element, Kind
+from shardpass_dialects.elements import BY_NAME, Element, Kind
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import Shape, element_of, shape_of
 
@@ -109,6 +109,11 @@ def additive_identity(builder: Builder, shape: Shape, element: Element) -> SSAVa
     """Adding -0.0 changes no float, whereas adding 0.0 loses the sign of -0.0."""
     zero = {Kind.FLOAT: -0.0, Kind.COMPLEX: complex(-0.0, -0.0)}.get(element.kind, 0)
     return builder.full(shape, zero, element)
+
+
+def exactly_summed_as(element: Element) -> Element:
+    """The type in which to add zeros to a value. A float sum may flush subnormals and change a NaN."""
+    return BY_NAME.get(f"ui{element.bits}", element) if element.kind is Kind.FLOAT else element
 
 
 def _among_zeros(devices: Devices, x: SSAValue, axes: Axes, dim: int) -> SSAValue:

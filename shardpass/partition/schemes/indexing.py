@@ -10,7 +10,7 @@ import ml_dtypes
 from xdsl.ir import Operation, SSAValue
 
 from shardpass.partition.ranges.emit import index_type, with_size
-from shardpass.partition.schemes.base import Split
+from shardpass.partition.schemes.base import Split, Strategy
 from shardpass.partition.schemes.reductions import IDEMPOTENT, KeepsOperandSharded
 from shardpass.partition.schemes.site import Site, neutral_sum
 from shardpass.rewriting.combiners import combiner_of
@@ -39,6 +39,11 @@ class _Indexing(KeepsOperandSharded):
     """The size of what is read or written, in each dimension of the table."""
     indexed: list[int]
     """The dimensions of the table in which a window may start on any device."""
+
+    def burden(self, strategy: Strategy) -> int:
+        """A table that is smaller than its indices may be gathered in their place."""
+        indices = self.tensors[len(self.tensors) - self.operand_count]  # they follow one table for each result
+        return super().burden(strategy) if self.tensors[0].bytes >= indices.bytes else 0
 
     def sharded(self, site: Site) -> dict[int, Axes]:
         return {dim: axes for dim in self.indexed if (axes := site.split.factors[self.factor_of(0, dim)])}

@@ -1,0 +1,36 @@
+"""The step that makes a dimension whole when most of its shards are empty, as after taking one row of a sharded tensor.
+
+An all-gather would send every shard, padding or not. Here each device puts its shard among zeros, and they are summed.
+"""
+
+import math
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from shardpass.partition.devices import Combiner, Devices
+from shardpass.partition.ranges.emit import with_size
+from shardpass.partition.resharding.regroup import additive_identity, exactly_summed_as
+from shardpass.sharding.cost import Cost, collective_cost
+from shardpass.sharding.layout import Layout
+from shardpass_dialects.stablehlo.builder import Builder
+from shardpass_dialects.tensors import Shape, element_of
+
+
+class Collect(NamedTuple):
+    layout: Layout
+    shape: Shape
+    dim: int
+
+    def cost(self) -> Cost:
+        whole = math.prod(with_size(self.layout.local_shape(self.shape), self.dim, self.shape[self.dim]))
+        return collective_cost("all_reduce", whole, self.layout.counts[self.dim])
+
+    def emit(self, builder: Builder, x: SSAValue, combiner: Combiner) -> SSAValue:
+        devices, axes, size = Devices(builder, self.layout.mesh), self.layout.dims[self.dim], self.shape[self.dim]
+        local, addend = self.layout.local_shape(self.shape), exactly_summed_as(element_of(x))
+        # The start of an empty shard is clamped into the extra block, which is then cut off.
+        zeros = additive_identity(builder, tuple(with_size(local, self.dim, size + local[self.dim])), addend)
+        start = builder.multiply(devices.position(axes), local[self.dim])
+        placed = devices.with_block_at(zeros, {self.dim: start}, builder.bitcast(x, addend))
+        return builder.bitcast(devices.all_reduce(builder.slice_dim(placed, self.dim, 0, size), axes), element_of(x))
