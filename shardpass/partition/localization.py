@@ -11,8 +11,8 @@ from shardpass.partition.resharding.parts import with_dim
 from shardpass.partition.schemes.movement import Movement
 from shardpass.partition.schemes.reductions import KeepsOperandSharded
 from shardpass.partition.schemes.site import Site
-from shardpass.partition.schemes.views import folded_ops, operands_of
-from shardpass.partition.shardings import Shardings, prepare
+from shardpass.partition.schemes.views import Join, folded_ops, operands_of
+from shardpass.partition.shardings import Shardings, prepare, tensor_info
 from shardpass.partition.signatures import local_type, localize_signatures
 from shardpass.partition.verification import Analysis, Computation, Move
 from shardpass.rewriting.cleanup import is_pure, merge_repeated_ops, remove_dead_code
@@ -61,31 +61,39 @@ def _move(op: Operation, move: Move) -> None:
             value = emit_reshard(Builder.before(op), value, *move)
         except Error as error:
             raise error_at(op, str(error)) from None
-    replace(op, [value])
+    _replace_by_shards(op, [value])
 
 
 def _compute(op: Operation, work: Computation, later: dict[Operation, Computation | Move]) -> None:
     scheme, split, operands = work.scheme, work.strategy.split, list(operands_of(op).values())
+    _, *folded = folded_ops(op)
     user = op.result.get_user_of_unique_use() if type(op) is hlo.ConcatenateOp else None
     move = later.get(user) if user else None
     if user and isinstance(move, Move) and isinstance(scheme, Movement) and (part := _own_part(scheme, move)):
         site = Site(op, operands, split._replace(mesh=part.mesh, factors=part.dims))
-        results: Sequence[SSAValue] | None = [scheme.assemble(site, unsliced=min(scheme.exchanged))]
         later[user] = move._replace(source=part)
+        replace(op, [scheme.assemble(site, unsliced=min(scheme.exchanged))])
+    elif (results := scheme.localize(Site(op, operands, split))) is not None:
+        _replace_by_shards(op, results)
     else:
-        results = scheme.localize(Site(op, operands, split))
-    if results is not None:
-        _, *folded = folded_ops(op)
-        replace(op, results)
-        for inner in folded:
-            erase(inner)
+        return
+    for inner in folded:
+        erase(inner)
+
+
+def _replace_by_shards(op: Operation, shards: Sequence[SSAValue]) -> None:
+    """`compile` does not verify between passes, and a shard of another size would be misread in silence."""
+    assert [*map(tensor_info, shards)] == [*map(tensor_info, op.results)], f"{op.name} was localised to the wrong type"
+    replace(op, shards)
 
 
 def _own_part(scheme: Movement, move: Move) -> Layout | None:
     """If a concatenate is only sliced, along the dimension that it joins, a device builds it in this layout."""
     source, target = move.source, move.target
     is_slice = all(map(is_prefix, source.dims, target.dims)) and source.unreduced == target.unreduced
-    if not is_slice or len(scheme.exchanged) != 1 or not (source.is_replicated or source.mesh == target.mesh):
+    if not is_slice or not (source.is_replicated or source.mesh == target.mesh):
+        return None
+    if not isinstance(scheme.view, Join) or len(scheme.exchanged) != 1:  # with one part, it is that part as it is
         return None
     (dim,) = scheme.exchanged
     if source.dims[dim] or not target.dims[dim]:

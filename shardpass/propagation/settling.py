@@ -108,6 +108,9 @@ def _settle(op: Operation, choose: _Choice, meshes: _Meshes) -> None:
     pairs = zip(shardings, rule.operands + rule.results, strict=True)
     tensors = [_on_factors(sharding and layouts[sharding], mapping, rule.factor_sizes) for sharding, mapping in pairs]
     chosen = choose(rule, tensors, [info_of(value).size for value in (*op.operands, result)])
+    unreduced = layouts[wanted].unreduced if wanted else ()
+    if chosen is not None and unreduced:
+        chosen = {factor: prefix_clear_of(axes, unreduced) for factor, axes in chosen.items()}
     if chosen is not None and chosen != tensors[-1]:
         wanted = wanted or unsharded(result, name, is_closed=True)
         layout = Layout(mesh, unproject(chosen, rule.results[0], rule.factor_sizes))

@@ -9,6 +9,7 @@ import pytest
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
 import shardpass
+from fuzz import ONE_PASS_AT_A_TIME, check
 from shardpass.cli import run
 from shardpass.report import explain
 
@@ -110,3 +111,35 @@ def test_only_a_table_that_is_smaller_than_its_indices_is_gathered(rows, gathers
     assert gathered == [table if gathers_table else indices]
     at = (np.arange(2048, dtype=np.int32) * 7 % rows)[:, None]
     np.testing.assert_array_equal(shardpass.compile(module)(-np.arange(rows, dtype=np.int32), at)[0], -at[:, 0])
+
+
+def through(lines, mesh, source, target):
+    """A function from `%x` to `%y`. `source` and `target` are each a shape and its sharding."""
+    argument, result = (
+        f"tensor<{shape}xi32> {{sdy.sharding = #sdy.sharding<@mesh, [{dims}]>}}" for shape, dims in (source, target)
+    )
+    return f"""sdy.mesh @mesh = <[{mesh}]>
+      func.func @main(%x: {argument}) -> ({result}) {{ {lines}
+        return %y : tensor<{target[0]}xi32> }}"""
+
+
+@pytest.mark.parametrize("passes", [("shardpass-partition",), ONE_PASS_AT_A_TIME])
+def test_a_concatenate_of_one_part_is_still_sliced(passes):
+    lines = """%whole = stablehlo.concatenate %x, dim = 0 : (tensor<4xi32>) -> tensor<4xi32>
+      %y = stablehlo.negate %whole : tensor<4xi32>"""
+    check(through(lines, '"x"=4', ("4", "{}"), ("4", '{"x"}')), [np.arange(4, dtype=np.int32)], "cpu", passes)
+
+
+@pytest.mark.parametrize("passes", [("shardpass-partition",), ONE_PASS_AT_A_TIME])
+@pytest.mark.parametrize("dims", ['{"y"}, {}', '{"x", "y"}, {}', '{"y", "x"}, {}'])
+def test_a_reshape_with_more_shards_than_its_common_factor(passes, dims):
+    lines = "%y = stablehlo.reshape %x : (tensor<12x2xi32>) -> tensor<8x3xi32>"
+    text = through(lines, '"x"=4, "y"=4', ("12x2", dims), ("8x3", '{"y", "x"}, {}'))
+    check(text, [np.arange(24, dtype=np.int32).reshape(12, 2)], "numpy", passes)
+
+
+def test_a_concatenate_does_not_settle_on_an_axis_that_its_result_has_unreduced():
+    lines = """%both = stablehlo.concatenate %x, %x, dim = 0 : (tensor<2x4xi32>, tensor<2x4xi32>) -> tensor<4x4xi32>
+      %y = sdy.sharding_constraint %both <@mesh, [{}, {}], unreduced={"x"}> : tensor<4x4xi32>"""
+    text = through(lines, '"x"=2', ("2x4", '{}, {"x"}'), ("4x4", "{}, {}"))
+    check(text, [np.arange(8, dtype=np.int32).reshape(2, 4)], "numpy", ONE_PASS_AT_A_TIME)

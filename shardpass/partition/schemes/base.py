@@ -182,9 +182,13 @@ class Scheme:
         partial = tuple(axis for axis in unreduced if _is_clear(axis, used))
         return [Split(mesh, factors, partial, group) for group in self.linear if partial]
 
+    def evident(self, layouts: Sequence[Layout]) -> Factors:
+        """The axes that the layouts of all ports together put on a factor, where no single projection shows them."""
+        return self.unsplit
+
     def match(self, layouts: Sequence[Layout]) -> Strategy | None:
         """The strategy that computes on exactly these layouts of the ports, if there is one."""
-        factors, mesh = self.unsplit, max((layout.mesh for layout in layouts), key=lambda mesh: len(mesh.axes))
+        factors, mesh = self.evident(layouts), max((layout.mesh for layout in layouts), key=lambda mesh: len(mesh.axes))
         for port, layout in enumerate(layouts):
             if layout.mesh == mesh and any(layout.dims):
                 factors = self.merged(factors, self.projected(port, layout))

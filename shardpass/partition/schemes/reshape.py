@@ -54,6 +54,14 @@ class Reshape(Scheme):
         factors = enumerate(super().projected(port, layout))
         return tuple(joined(axes, overflow.get(f, ())) if f in self.groups else axes for f, axes in factors)
 
+    def evident(self, layouts: Sequence[Layout]) -> Factors:
+        """Axes that lead a group on both sides all belong to its major factor, even those beyond its size."""
+        (operand, result), factors = layouts, list(self.unsplit)
+        for factor, group in self.groups.items():
+            if (axes := operand.dims[group.operand.start]) == result.dims[group.result.start]:
+                factors[factor] = axes
+        return self.merged(self.unsplit, tuple(factors))
+
     def without_exchange(self, factors: Factors) -> Factors:
         return tuple(
             split_dividing(axes, self.sizes[f])[0] if f in self.groups else axes for f, axes in enumerate(factors)
