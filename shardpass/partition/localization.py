@@ -82,7 +82,7 @@ def _compute(op: Operation, work: Computation, later: dict[Operation, Computatio
 
 
 def _replace_by_shards(op: Operation, shards: Sequence[SSAValue]) -> None:
-    """`compile` does not verify between passes, and a shard of another size would be misread in silence."""
+    """A shard of another size would still be valid for some users, such as a reduction, and give wrong values."""
     assert [*map(tensor_info, shards)] == [*map(tensor_info, op.results)], f"{op.name} was localised to the wrong type"
     replace(op, shards)
 

@@ -84,6 +84,8 @@ def prepare(module: ModuleOp, entry: str, target: Stage) -> None:
         if stage < reached <= target:
             report(f"running {pipeline}")
             run_passes(module, pipeline)  # `read` has verified the module
+            if reached is Stage.PER_DEVICE:
+                verify(module)  # lowering trusts shapes, so a fault in partitioning must stop here
 
 
 def _keep_only(module: ModuleOp, entry: str) -> None:

@@ -143,3 +143,14 @@ def test_a_concatenate_does_not_settle_on_an_axis_that_its_result_has_unreduced(
       %y = sdy.sharding_constraint %both <@mesh, [{}, {}], unreduced={"x"}> : tensor<4x4xi32>"""
     text = through(lines, '"x"=2', ("2x4", '{}, {"x"}'), ("4x4", "{}, {}"))
     check(text, [np.arange(8, dtype=np.int32).reshape(2, 4)], "numpy", ONE_PASS_AT_A_TIME)
+
+
+@pytest.mark.parametrize("channels", [2, 6])
+def test_a_depthwise_convolution_on_uneven_shards_of_its_channels(channels):
+    image, kernel = f"tensor<1x5x{channels}xi32>", f"tensor<3x1x{channels}xi32>"
+    lines = f"""%k = stablehlo.iota dim = 2 : {kernel}
+      %y = stablehlo.convolution(%x, %k) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {{pad = [[1, 1]]}}
+        {{batch_group_count = 1 : i64, feature_group_count = {channels} : i64}} : ({image}, {kernel}) -> {image}"""
+    on_channels = (f"1x5x{channels}", '{}, {}, {"x"}')
+    x = np.arange(5 * channels, dtype=np.int32).reshape(1, 5, channels)
+    check(through(lines, '"x"=4', on_channels, on_channels), [x], "cpu", ONE_PASS_AT_A_TIME[1:])

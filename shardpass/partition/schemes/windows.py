@@ -180,7 +180,7 @@ class Convolution(_Windowed, Contraction):
     def localize(self, site: Site) -> Sequence[SSAValue] | None:
         (lhs, kernel), halos = self.without_padding(site), self.halos(site.split)
         changes = {
-            name: int_attr(self.sizes[factor] // shard_count(site.split.factors[factor]))
+            name: int_attr(-(-self.sizes[factor] // shard_count(site.split.factors[factor])))
             for name, factor in self.groups.items()
         }
         if halos:
