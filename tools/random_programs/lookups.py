@@ -41,9 +41,8 @@ def _lookup(w, x, dim):
     if is_counted and len(indexed) > 1:
         indices = _counted(w, shape, vector_dim)
     else:
-        indices = w.argument(
-            rows if shape == [*rows, 1] and vector_dim == len(rows) and rng.random() < 0.5 else shape, "i32"
-        )
+        is_implicit = (len(indexed), vector_dim) == (1, len(rows)) and rng.random() < 0.5
+        indices = w.argument(rows if is_implicit else shape, "i32")
     offsets = sorted(rng.sample(range(len(rows) + len(kept)), len(kept)))
     from_window, from_rows = iter(kept), iter(rows)
     slices = [window[next(from_window)] if d in offsets else next(from_rows) for d in range(len(rows) + len(kept))]
