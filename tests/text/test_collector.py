@@ -3,6 +3,8 @@
 import gc
 import weakref
 
+import pytest
+
 from shardpass.text import collector
 
 
@@ -11,6 +13,7 @@ class Cycle:
         self.me, self.objects = self, [[] for _ in range(50_000)]
 
 
+@pytest.mark.skipif(gc.get_freeze_count() > 0, reason="Python 3.12 freezes objects of its own, so none is aged")
 def test_garbage_that_grew_old_unscanned_is_still_collected():
     with collector.paused_garbage_collector():
         first = weakref.ref(Cycle())
