@@ -2,13 +2,22 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from xdsl.ir import OpResult, SSAValue
 
 from shardpass_dialects import sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.dense import DenseAttr
+from shardpass_dialects.elements import Element, Kind
 from shardpass_dialects.memo import by_identity
 from shardpass_dialects.tensors import shape_of
+
+
+def neutral_sum(element: Element) -> NDArray[Any]:
+    """What leaves every value as it is when added to it. For floats that is -0.0, since -0.0 + 0.0 is 0.0."""
+    zeros = {Kind.FLOAT: -0.0, Kind.COMPLEX: complex(-0.0, -0.0)}
+    return np.asarray(zeros.get(element.kind, 0), element.dtype)
 
 
 def literal_of(value: SSAValue) -> DenseAttr | None:

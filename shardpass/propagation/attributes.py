@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, TensorTyp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
-from shardpass.rewriting.cleanup import remove_dead_code
+from shardpass.rewriting.cleanup import is_unused, remove_dead_code
 from shardpass.rewriting.editing import erase, ops_in
 from shardpass_dialects import sdy
 from shardpass_dialects.memo import by_identity
@@ -136,8 +136,7 @@ def map_shardings(ops: Sequence[Operation], change: Callable[[TensorSharding], T
 def live_ops(module: ModuleOp, keep: tuple[type[Operation], ...] = ()) -> list[Operation]:
     """The module's ops, once the dead ones are gone. Exports seldom have any."""
     ops = ops_in(module)
-    unused = [op for op in ops for result in op.results if result.first_use is None]
-    if any(all(result.first_use is None for result in op.results) for op in unused):
+    if any(map(is_unused, ops)):
         remove_dead_code(module, keep)
         return ops_in(module)
     return ops

@@ -26,7 +26,7 @@ def is_pure(op: Operation, keep: tuple[type[Operation], ...] = ()) -> bool:
     return not op.regions or all(is_pure(inner, keep) for block in blocks_in(op) for inner in block.ops)
 
 
-def _is_unused(op: Operation) -> bool:
+def is_unused(op: Operation) -> bool:
     for result in op.results:
         if result.first_use is not None:
             return False
@@ -37,7 +37,7 @@ def remove_dead_code(root: Operation, keep: tuple[type[Operation], ...] = ()) ->
     """The kinds of op in `keep` count as having effects."""
     for block in blocks_in(root):
         for op in reversed(ops_of(block)):
-            if _is_unused(op) and is_pure(op, keep):
+            if is_unused(op) and is_pure(op, keep):
                 erase(op)
             elif op.regions:
                 remove_dead_code(op, keep)

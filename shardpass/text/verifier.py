@@ -45,14 +45,12 @@ def refuse_dynamic_shapes(module: ModuleOp) -> None:
     """Dynamic shapes can be read, printed and propagated, but not partitioned or run."""
     ops: list[Operation] = []
     fast.collect_ops(module, ops)
-    seen: set[int] = set()
     for op in ops:
         arguments = [x for region in op.regions for block in region.blocks for x in block.args] if op.regions else ()
         for value in (*arguments, *op.results):
-            if id(type_ := fast.type_of(value)) not in seen and not is_static(type_):
+            if not is_static(type_ := fast.type_of(value)):
                 advice = "export the program with concrete sizes"
                 raise error_at(op, f"dynamic shapes such as {type_} are not supported; {advice}")
-            seen.add(id(type_))
 
 
 @functools.cache

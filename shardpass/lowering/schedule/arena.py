@@ -12,6 +12,10 @@ _Gap = tuple[int, float]
 """Free bytes from a start to an end. The last gap has no end."""
 
 
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
 def plan_arena(lifetimes: Mapping[Storage, Lifetime]) -> tuple[dict[Storage, int], int]:
     """The offsets, by best fit in order of time, and the size of the arena."""
     temporaries = [(storage, lifetime) for storage, lifetime in lifetimes.items() if storage.is_temporary]
@@ -20,7 +24,7 @@ def plan_arena(lifetimes: Mapping[Storage, Lifetime]) -> tuple[dict[Storage, int
     gaps: list[_Gap] = [(0, math.inf)]
     offsets: dict[Storage, int] = {}
     for _, dies, storage in sorted(events, key=lambda event: event[:2]):
-        size = -(-storage.bytes // ALIGNMENT) * ALIGNMENT
+        size = aligned(storage.bytes)
         if not size:
             offsets[storage] = 0
         elif dies:

@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.lowering.simplify.contractions import IDENTITIES, accumulator_for
 from shardpass.lowering.simplify.windows import padding_of, windows_of
+from shardpass.partition.splats import splat_number
 from shardpass.rewriting.combiners import combiner_of
 from shardpass.rewriting.rules import Rule
 from shardpass_dialects import stablehlo as hlo
@@ -16,18 +17,11 @@ from shardpass_dialects.tensors import element_of, ints, ints_or, shape_of
 _RADIX = 8
 
 
-def _known_value(value: SSAValue) -> object:
-    """The one value of a constant, seen through broadcasts."""
-    while isinstance(value.owner, hlo.BroadcastInDimOp):
-        value = value.owner.operand
-    return value.owner.value.array().flat[0] if isinstance(value.owner, hlo.ConstantOp) else None
-
-
 def _scan_in_rounds(builder: Builder, op: hlo.ReduceWindowOp) -> list[SSAValue] | None:
     """Each round combines a few elements that lie as far apart as the rounds before it have reached."""
     kind, x, initial, sizes = combiner_of(op.body), op.operands[0], op.operands[-1], ints(op.window_dimensions)
     rank, length = len(sizes), max(sizes, default=0)
-    if kind is None or length <= 2 * _RADIX or IDENTITIES.get(kind, known := _known_value(initial)) != known:
+    if kind is None or length <= 2 * _RADIX or IDENTITIES.get(kind, known := splat_number(initial)) != known:
         return None
     along = (np.arange(rank) == sizes.index(length)).astype(int)
     steps = [ints_or(array, 1, rank) for array in (op.window_strides, op.base_dilations, op.window_dilations)]

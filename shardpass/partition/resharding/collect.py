@@ -30,7 +30,7 @@ class Collect(NamedTuple):
         devices, axes, size = Devices(builder, self.layout.mesh), self.layout.dims[self.dim], self.shape[self.dim]
         local, addend = self.layout.local_shape(self.shape), exactly_summed_as(element_of(x))
         # The start of an empty shard is clamped into the extra block, which is then cut off.
-        zeros = additive_identity(builder, tuple(with_size(local, self.dim, size + local[self.dim])), addend)
+        zeros = additive_identity(builder, with_size(local, self.dim, size + local[self.dim]), addend)
         start = builder.multiply(devices.position(axes), local[self.dim])
         placed = devices.with_block_at(zeros, {self.dim: start}, builder.bitcast(x, addend))
         return builder.bitcast(devices.all_reduce(builder.slice_dim(placed, self.dim, 0, size), axes), element_of(x))

@@ -25,8 +25,12 @@ def refined(layout: Layout, other: Layout) -> Layout:
     return layout
 
 
-def by_all_to_alls(source: Layout, target: Layout) -> list[Layout]:
-    """A path between layouts with equally many shards, ends included, whose steps are all-to-alls and permutes."""
+def by_all_to_alls(source: Layout, target: Layout) -> list[list[Layout]]:
+    """Paths between layouts with equally many shards, ends included, whose steps are all-to-alls and permutes."""
+    return [_path(source, target), _path(target, source)[::-1]]
+
+
+def _path(source: Layout, target: Layout) -> list[Layout]:
     layout = map_axes(source, prime_parts)
     path = [layout]
     while layout.counts != target.counts:

@@ -152,7 +152,7 @@ def _exchanging(source: Layout, target: Layout, shape: Shape) -> Plan:
     exchange = Exchange(refined(source, target), refined(target, source), shape)
     middle = _single(exchange)
     if exchange.rounds > _MAX_ROUNDS:
-        paths = by_all_to_alls(exchange.source, exchange.target), by_all_to_alls(exchange.target, exchange.source)[::-1]
+        paths = by_all_to_alls(exchange.source, exchange.target)
         middle = min((_along(path, shape) for path in paths), key=lambda plan: plan.cost)
     return _chain(_plan_even(source, exchange.source, shape), middle, _plan_even(exchange.target, target, shape))
 

@@ -13,6 +13,7 @@ from xdsl.ir import SSAValue
 
 from shardpass.partition.devices import Combiner, Devices
 from shardpass.partition.resharding.parts import sharding_axes, starts_with, without
+from shardpass.partition.splats import neutral_sum
 from shardpass.sharding.cost import Cost, collective_cost
 from shardpass.sharding.layout import Axes, Axis, Layout, shard_count
 from shardpass_dialects.elements import BY_NAME, Element, Kind
@@ -106,9 +107,7 @@ class Regroup(NamedTuple):
 
 
 def additive_identity(builder: Builder, shape: Shape, element: Element) -> SSAValue:
-    """Adding -0.0 changes no float, whereas adding 0.0 loses the sign of -0.0."""
-    zero = {Kind.FLOAT: -0.0, Kind.COMPLEX: complex(-0.0, -0.0)}.get(element.kind, 0)
-    return builder.full(shape, zero, element)
+    return builder.full(shape, neutral_sum(element), element)
 
 
 def exactly_summed_as(element: Element) -> Element:

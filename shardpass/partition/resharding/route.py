@@ -91,8 +91,7 @@ class _Search:
         if start.mesh == end.mesh and all(map(starts_with, start.dims, end.dims)):
             middles = [[]]
         else:
-            first, last = refined(start, end), refined(end, start)
-            middles = [by_all_to_alls(first, last), by_all_to_alls(last, first)[::-1]]
+            middles = by_all_to_alls(refined(start, end), refined(end, start))
         endings = ([layout._replace(unreduced=kept) for layout in (start, *middle, end)] for middle in middles)
         return min((_without_repeats((*route, *ending, self.target)) for ending in endings), key=self.rank)
 

@@ -14,7 +14,6 @@ from shardpass.partition.schemes.views import is_view
 from shardpass.partition.shardings import tensor_info
 from shardpass.rewriting.cleanup import attribute_id
 from shardpass.sharding.rules import rule_for
-from shardpass.text.fast import key_of, parts_of
 from shardpass_dialects import chlo, sdy
 from shardpass_dialects import stablehlo as hlo
 from shardpass_dialects.tensors import TensorInfo
@@ -69,19 +68,10 @@ class Schemes:
 
     def __init__(self) -> None:
         self._known: dict[Hashable, Scheme] = {}
-        self._by_identity: dict[Hashable, tuple[Scheme, object]] = {}
 
     def of(self, op: Operation, operands: Collection[SSAValue]) -> Scheme:
         """`operands` include those of the ops folded into `op`."""
-        kind = _scheme_class(op)
-        if kind is Movement:
-            return self._of_form(kind, op, operands)
-        if (known := self._by_identity.get(key := key_of(op, (kind, kind.facts(op))))) is None:
-            known = self._by_identity[key] = self._of_form(kind, op, operands), parts_of(op)
-        return known[0]
-
-    def _of_form(self, kind: type[Scheme], op: Operation, operands: Collection[SSAValue]) -> Scheme:
-        types = [value.type for value in (*operands, *op.results)]
+        kind, types = _scheme_class(op), [value.type for value in (*operands, *op.results)]
         form = (type(op), kind.facts(op), *op.properties, *map(attribute_id, (*op.properties.values(), *types)))
         if (scheme := self._known.get(form)) is None:
             scheme = self._known[form] = _configured(kind, op, operands)

@@ -9,8 +9,8 @@ from xdsl.ir import Operation, SSAValue
 
 from shardpass.partition.ranges.emit import with_size
 from shardpass.partition.schemes.base import Scheme, Split, Strategy
-from shardpass.partition.schemes.site import Site, neutral_sum
-from shardpass.partition.splats import splat_number
+from shardpass.partition.schemes.site import Site
+from shardpass.partition.splats import neutral_sum, splat_number
 from shardpass.rewriting.combiners import combiner_of
 from shardpass.rewriting.editing import copy_op
 from shardpass.sharding.cost import FREE, Cost, collective_cost

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -11,15 +10,9 @@ from shardpass.partition.devices import Devices
 from shardpass.partition.ranges.emit import Dimension, index_type
 from shardpass.partition.schemes.base import Split
 from shardpass.sharding.layout import Axes, shard_count
-from shardpass_dialects.elements import Element, Kind
+from shardpass_dialects.elements import Element
 from shardpass_dialects.stablehlo.builder import Builder
 from shardpass_dialects.tensors import Shape, element_of, shape_of, tensor
-
-
-def neutral_sum(element: Element) -> NDArray[Any]:
-    """What leaves every value as it is when added to it. For floats that is -0.0, since -0.0 + 0.0 is 0.0."""
-    zeros = {Kind.FLOAT: -0.0, Kind.COMPLEX: complex(-0.0, -0.0)}
-    return np.asarray(zeros.get(element.kind, 0), element.dtype)
 
 
 def rebuilt(

@@ -9,7 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from shardpass.partition.ranges.halo import Halo, cost_of_halos, plan_halo
 from shardpass.partition.schemes.base import Scheme, Split
 from shardpass.partition.schemes.plain import Contraction
-from shardpass.partition.schemes.site import Site, neutral_sum
+from shardpass.partition.schemes.site import Site
+from shardpass.partition.splats import neutral_sum
 from shardpass.rewriting.combiners import combiner_of
 from shardpass.sharding.cost import FREE, Cost
 from shardpass.sharding.layout import shard_count

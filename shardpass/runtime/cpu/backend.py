@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from shardpass.codegen.cpu import Library, Target
 from shardpass.codegen.cpu.library import Definition, module_text
+from shardpass.lowering.schedule.arena import aligned
 from shardpass.runtime.backend import Executable, Network
 from shardpass.runtime.exchange import result_shape_of
 from shardpass.runtime.memory import require_host_memory
@@ -23,7 +24,7 @@ from shardpass.runtime.preparation import signature_of
 from shardpass.text.diagnostics import error_at
 from shardpass_dialects.tensors import info_of_type
 
-from .buffers import Buffer, Pool, ShardPool, aligned, buffer_holding, buffer_sharing
+from .buffers import Buffer, Pool, ShardPool, buffer_holding, buffer_sharing
 from .collectives import Exchange
 from .schedule import Schedule
 from .scheduler import Header

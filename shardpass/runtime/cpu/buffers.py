@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shardpass.lowering.schedule.arena import aligned
 from shardpass.runtime.placement import ArrayType
 from shardpass_dialects.kernel import ALIGNMENT
 
@@ -77,10 +78,6 @@ class ShardPool:
     def take(self) -> list[Buffer]:
         lease = self._pool.take()
         return [Buffer(lease, lease.address + start, self._shard) for start in self._starts]
-
-
-def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
 
 
 def buffer_holding(array: NDArray[Any]) -> Buffer:
